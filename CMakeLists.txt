@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(posegrad VERSION 0.1.0 LANGUAGES CXX)
+
+option(POSEGRAD_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(POSEGRAD_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(POSEGRAD_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+posegrad_layer(tensor PUBLIC fmt::fmt)
+add_subdirectory(kernels)
+posegrad_layer(autograd PUBLIC posegrad_kernels)
+posegrad_layer(nn PUBLIC posegrad_autograd PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB OpenMP::OpenMP_CXX)
+posegrad_layer(models PUBLIC posegrad_nn)
+
+# What a program links: every layer below the commands, and the best CUDA back end that this build has.
+add_library(posegrad_library INTERFACE)
+add_library(posegrad::posegrad ALIAS posegrad_library)
+target_link_libraries(posegrad_library INTERFACE posegrad_models posegrad_gpu $<TARGET_OBJECTS:posegrad_gpu>)
+
+if(POSEGRAD_TESTS)
+  enable_testing()
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+
+#include "kernels/backend.h"
+#include "kernels/cpu/simd_kernels.h"
+#include "kernels/cpu/workers.h"
+#include "tensor/error.h"
+
+namespace posegrad::kernels {
+namespace {
+
+InstructionSet& chosen_instruction_set() {
+  static InstructionSet set = widest_instruction_set();
+  return set;
+}
+
+const SimdKernels& kernels_for(bool fp64) {
+  if (fp64) return kFp64Kernels;
+#ifdef __x86_64__
+  if (chosen_instruction_set() >= InstructionSet::avx512) return kAvx512Kernels;
+  if (chosen_instruction_set() == InstructionSet::avx2) return kAvx2Kernels;
+#endif
+  return kPortableKernels;
+}
+
+class CpuBackend final : public Backend {
+ public:
+  std::string describe() const override {
+    return fmt::format("CPU, {}, {} thread{}", name_of(chosen_instruction_set()), thread_count(),
+                       thread_count() == 1 ? "" : "s");
+  }
+
+  std::shared_ptr<std::byte> allocate(int64_t bytes) override { return allocate_with_margin(bytes); }
+  void upload(std::byte* target, const void* source, int64_t bytes) override {
+    memcpy(target, source, bytes);
+  }
+  void download(void* target, const std::byte* source, int64_t bytes) override {
+    memcpy(target, source, bytes);
+  }
+  void synchronize() override {}
+  std::function<void()> make_replayable(std::function<void()> work) override { return work; }
+
+  void run(const Launch& launch) override { kernels_for(launch.grid.fp64).run(launch); }
+
+  void convolve(const Convolution& convolution) override {
+    const DType dtype = convolution.first.dtype;
+    const bool over_pixels = convolution.pass == ConvPass::weight_gradient;
+    const bool in_pairs = dtype == DType::bf16 && chosen_instruction_set() == InstructionSet::avx512_bf16 &&
+                          (over_pixels || convolution.first_channels() % 2 == 0);
+    const std::vector<Block> blocks =
+        cut_into_blocks(convolution, in_pairs ? kMostBlockPixels : kBlockPixels);
+    const ConvPlan plan = plan_of(convolution, blocks);
+    const SimdKernels& kernels = kernels_for(dtype == DType::f64);
+    if (in_pairs) {
+      kernels.convolve_bf16(convolution, plan);
+    } else {
+      kernels.convolve(size_of(dtype) == 2 ? widened(convolution) : convolution, plan);
+    }
+  }
+
+ private:
+  /// The same convolution on fp32 copies of 16-bit operands, which gives the same products.
+  Convolution widened(Convolution convolution) {
+    const ConvShape& shape = convolution.shape;
+    const int first_rows =
+        convolution.pass == ConvPass::data_gradient ? shape.output_pixels() : shape.input_pixels();
+    const int second_rows =
+        convolution.pass == ConvPass::weight_gradient ? shape.output_pixels() : shape.weight_rows();
+    widen(convolution.first, {first_rows, convolution.first_channels()}, Scratch::widened_first);
+    widen(convolution.second, {second_rows, shape.out_channels}, Scratch::widened_second);
+    return convolution;
+  }
+
+  void widen(View& view, Grid grid, Scratch kind) {
+    const View wide{scratch(kind, sizeof(float) * grid.rows * grid.columns), grid.columns, DType::f32};
+    Affine copy{view, {wide}};
+    if (view.pitch == grid.columns && grid.rows % 16 == 0) {  // Sixteen rows at a time fill whole vectors.
+      grid = {grid.rows / 16, grid.columns * 16};
+      copy.x.pitch = copy.y.pitch = grid.columns;
+    }
+    run({grid, copy});
+    view = wide;
+  }
+};
+
+}  // namespace
+
+std::string_view name_of(InstructionSet set) {
+  constexpr std::array kNames{"portable", "AVX2", "AVX-512", "AVX-512 with bf16"};
+  return kNames.at(static_cast<size_t>(set));
+}
+
+InstructionSet widest_instruction_set() {
+#ifdef __x86_64__
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq");
+  if (avx2 && avx512)
+    return __builtin_cpu_supports("avx512bf16") ? InstructionSet::avx512_bf16 : InstructionSet::avx512;
+  if (avx2) return InstructionSet::avx2;
+#endif
+  return InstructionSet::portable;
+}
+
+void use_instruction_set(InstructionSet set) {
+  require(set <= widest_instruction_set(), "this processor does not have {}", name_of(set));
+  chosen_instruction_set() = set;
+}
+
+Backend& cpu_backend() {
+  static CpuBackend backend;
+  return backend;
+}
+
+}  // namespace posegrad::kernels

@@ -1,0 +1,110 @@
+#pragma once
+
+// The CPU's loops around the portable kernels. Work is cut by shape alone, never by the number of threads,
+// so that sums come out the same on any machine with the same instruction set.
+
+#include "kernels/cpu/vector.h"
+#include "kernels/cpu/workers.h"
+#include "kernels/kernel_list.h"
+
+namespace posegrad::kernels::POSEGRAD_ISA {
+
+/// Enough rows that a task outweighs the cost of handing it out.
+template <class K>
+int rows_per_task(const Grid& grid) {
+  return ceil_div(ScalarKernel<K> ? 1024 : 16384, grid.columns);
+}
+
+template <class Real, class K>
+void run_loop(const Grid& grid, const K& kernel) {
+  const int rows = rows_per_task<K>(grid);
+  parallel_for(ceil_div(grid.rows, rows), [=](int task) {
+    const int last = task * rows + lesser(rows, grid.rows - task * rows);
+    for (int row = task * rows; row < last; ++row) {
+      if constexpr (ScalarKernel<K>) {
+        for (int column = 0; column < grid.columns; ++column) kernel.template element<Real>(row, column);
+      } else {
+        kernel.map(row, Columns<Real>{0, grid.columns});
+      }
+    }
+  });
+}
+
+/// Partial sums in memory, as [kSums, columns].
+template <class K, class Real>
+struct PartialSums {
+  Real* data;
+  int64_t columns;
+
+  template <class V>
+  std::array<V, K::kSums> load(int column) const {
+    std::array<V, K::kSums> sums;
+    POSEGRAD_UNROLL
+    for (int i = 0; i < K::kSums; ++i) sums[i] = V::load(data + i * columns + column);
+    return sums;
+  }
+
+  /// Adds to the sums, or starts them.
+  template <class V>
+  void add(int column, std::array<V, K::kSums> sums, bool first) const {
+    if (!first) fold<K>(sums, load<V>(column));
+    POSEGRAD_UNROLL
+    for (int i = 0; i < K::kSums; ++i) sums[i].store(data + i * columns + column);
+  }
+};
+
+/// Sums in three levels: strips of rows in registers, strips into a chunk's partial sums, then the chunks.
+template <class Real, SumKernel K>
+void run_loop(const Grid& grid, const K& kernel) {
+  constexpr int kMostChunks = 32;
+  const int strip = grid.columns <= kWidest ? 256 : 16;  // Short enough to read memory almost in order.
+  const int chunk_rows = greater(rows_per_task<K>(grid), ceil_div(grid.rows, kMostChunks));
+  const int chunks = ceil_div(grid.rows, chunk_rows);
+  const int64_t stride = round_up(int64_t{K::kSums} * grid.columns, 16);
+  auto* memory = static_cast<Real*>(scratch(Scratch::sums, stride * chunks * grid.groups * sizeof(Real)));
+  const auto partial = [=](int group, int chunk) {
+    return PartialSums<K, Real>{memory + (int64_t{group} * chunks + chunk) * stride, grid.columns};
+  };
+
+  parallel_for(grid.groups * chunks, [=](int task) {
+    const int group = task / chunks;
+    const int first = task % chunks * chunk_rows;
+    const int last = first + lesser(chunk_rows, grid.rows - first);
+    for (int top = first; top < last; top += strip) {
+      const int bottom = top + lesser(strip, last - top);
+      const auto sum_strip = [&]<class At>(At at) {
+        auto sums = zero_sums<K, ValueOf<At>>();
+        for (int row = top; row < bottom; ++row) fold<K>(sums, kernel.terms(group, row, at));
+        partial(group, task % chunks).add(at.column, sums, top == first);
+      };
+      if constexpr (ScalarKernel<K>) {
+        sum_strip(Lanes<Pack<Real, 1>>{0});
+      } else {
+        Columns<Real>{0, grid.columns}(sum_strip);
+      }
+    }
+  });
+
+  constexpr int kGroupsPerTask = 16;
+  parallel_for(ceil_div(grid.groups, kGroupsPerTask), [=](int task) {
+    for (int group = task * kGroupsPerTask; group < lesser((task + 1) * kGroupsPerTask, grid.groups);
+         ++group) {
+      const auto total = partial(group, 0);
+      for (int chunk = 1; chunk < chunks; ++chunk) {
+        Columns<Real>{0, grid.columns}([&]<class At>(At at) {
+          total.add(at.column, partial(group, chunk).template load<ValueOf<At>>(at.column), false);
+        });
+      }
+      for (int column = 0; column < grid.columns; ++column) {
+        finish(kernel, group, column, total.template load<Pack<Real, 1>>(column));
+      }
+    }
+  });
+}
+
+template <class Real>
+void run_kernel(const Launch& launch) {
+  std::visit([&](const auto& kernel) { run_loop<Real>(launch.grid, kernel); }, launch.kernel);
+}
+
+}  // namespace posegrad::kernels::POSEGRAD_ISA

@@ -1,0 +1,121 @@
+#pragma once
+
+// Included only by simd_kernels.cpp, which is compiled once for each instruction set. Everything that it
+// defines lives in the namespace POSEGRAD_ISA, so that the linker cannot mix the copies.
+
+#include "kernels/math/lanes.h"
+
+#ifdef __AVX2__
+#include <hwy/highway.h>
+#endif
+
+namespace posegrad::kernels::POSEGRAD_ISA {
+
+#ifdef __AVX2__
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// `N` floats in one register, with the interface of `Pack`.
+template <int N>
+struct Vector {
+  using Real = float;
+  using Floats = hn::FixedTag<float, N>;
+  using Words = hn::Rebind<std::uint32_t, Floats>;
+  using Integers = hn::Rebind<std::int32_t, Floats>;
+  using Mask = hn::Mask<Floats>;
+  template <class T>
+  using Narrow = hn::Rebind<T, Floats>;
+  static constexpr int kLanes = N;
+
+  hn::Vec<Floats> raw;
+
+  Vector() = default;
+  Vector(hn::Vec<Floats> value) : raw(value) {}
+  Vector(float value) : raw(hn::Set(Floats{}, value)) {}
+
+  static Vector load(const float* source) { return hn::LoadU(Floats{}, source); }
+  static Vector load(const Bf16* source) { return widen<hwy::bfloat16_t>(source); }
+  static Vector load(const Fp16* source) { return widen<hwy::float16_t>(source); }
+  static Vector load(const std::uint8_t* source) {
+    return hn::ConvertTo(Floats{}, hn::PromoteTo(Integers{}, hn::LoadU(Narrow<std::uint8_t>{}, source)));
+  }
+
+  /// Reads a whole vector, which the margin around every allocation allows.
+  template <class T>
+  static Vector load_between(const T* source, int first, int last) {
+    const Vector all = load(source);
+    if (first <= 0 && last >= N) return all;
+    const auto before = [](int lane) { return hn::FirstN(Floats{}, greater(0, lesser(lane, N))); };
+    return hn::IfThenElseZero(hn::AndNot(before(first), before(last)), all.raw);
+  }
+
+  void store(float* target) const { hn::StoreU(raw, Floats{}, target); }
+  void store(Fp16* target) const { narrow<hwy::float16_t>(raw, target); }
+  /// Highway's conversion truncates, so round first.
+  void store(Bf16* target) const {
+    const auto bits = hn::BitCast(Words{}, raw);
+    const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(Words{}, 1));
+    const auto rounded = hn::ShiftRight<16>(bits + odd + hn::Set(Words{}, 0x7fff));
+    const auto kept = hn::IfThenElse(hn::RebindMask(Words{}, raw == raw), rounded, hn::Set(Words{}, 0x7fff));
+    hn::StoreU(hn::TruncateTo(Narrow<std::uint16_t>{}, kept), Narrow<std::uint16_t>{}, &target->bits);
+  }
+  void store(std::uint8_t* target) const {
+    const auto whole = hn::BitCast(Words{}, hn::ConvertTo(Integers{}, raw));
+    hn::StoreU(hn::TruncateTo(Narrow<std::uint8_t>{}, whole), Narrow<std::uint8_t>{}, target);
+  }
+
+  friend Vector operator+(Vector a, Vector b) { return a.raw + b.raw; }
+  friend Vector operator-(Vector a, Vector b) { return a.raw - b.raw; }
+  friend Vector operator*(Vector a, Vector b) { return a.raw * b.raw; }
+  friend Vector operator/(Vector a, Vector b) { return a.raw / b.raw; }
+  friend Vector multiply_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
+  friend Vector sqrt(Vector a) { return hn::Sqrt(a.raw); }
+  friend Vector abs(Vector a) { return hn::Abs(a.raw); }
+  friend Mask operator<=(Vector a, Vector b) { return a.raw <= b.raw; }
+  friend Mask equal(Vector a, Vector b) { return a.raw == b.raw; }
+  friend Vector select(Mask mask, Vector yes, Vector no) { return hn::IfThenElse(mask, yes.raw, no.raw); }
+
+ private:
+  template <class T>
+  static Vector widen(const void* source) {
+    return hn::PromoteTo(Floats{}, hn::LoadU(Narrow<T>{}, static_cast<const T*>(source)));
+  }
+  template <class T>
+  static void narrow(hn::Vec<Floats> value, void* target) {
+    hn::StoreU(hn::DemoteTo(Narrow<T>{}, value), Narrow<T>{}, static_cast<T*>(target));
+  }
+};
+
+constexpr int kWidest = HWY_MAX_BYTES / sizeof(float);
+
+#else
+
+template <int N>
+using Vector = Pack<float, N>;
+
+constexpr int kWidest = 4;
+
+#endif
+
+/// Calls `body` with `Lanes` that cover columns [first, last): whole vectors, then half a one, then singles.
+template <class Real>
+struct Columns {
+  int first, last;
+
+  template <class Body>
+  void operator()(Body body) const {
+    int column = first;
+    if constexpr (std::is_same_v<Real, float>) {
+      for (; column + kWidest <= last; column += kWidest) body(Lanes<Vector<kWidest>>{column});
+      if constexpr (kWidest == 16) {
+        if (column + 8 <= last) {
+          body(Lanes<Vector<8>>{column});
+          column += 8;
+        }
+      }
+    }
+    for (; column < last; ++column) body(Lanes<Pack<Real, 1>>{column});
+  }
+};
+
+}  // namespace posegrad::kernels::POSEGRAD_ISA

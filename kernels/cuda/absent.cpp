@@ -1,0 +1,12 @@
+// Stands in for kernels/cuda in a build without the toolkit.
+
+#include "kernels/backend.h"
+#include "tensor/error.h"
+
+namespace posegrad::kernels {
+
+std::string why_no_cuda() { return "this build was made without the CUDA toolkit"; }
+
+Backend& cuda_backend() { fail("CUDA is not available: {}", why_no_cuda()); }
+
+}  // namespace posegrad::kernels

@@ -1,0 +1,61 @@
+#include "kernels/launch.h"
+
+#include <numeric>
+
+#include "tensor/error.h"
+
+namespace posegrad::kernels {
+
+Grid over(const Tensor& tensor) { return per_row(tensor, tensor.columns()); }
+
+Grid per_row(const Tensor& tensor, int64_t columns) {
+  return {static_cast<int>(tensor.rows()), static_cast<int>(columns), tensor.dtype() == DType::f64};
+}
+
+Tensor widened(const Tensor& tensor) {
+  const int64_t columns = std::gcd(tensor.elements(), 1024);
+  return columns <= tensor.columns() && tensor.rows() > 1
+             ? tensor
+             : tensor.reshape({tensor.elements() / columns, columns});
+}
+
+void convolve(std::string op, ConvPass pass, const ConvShape& shape, const Tensor& first,
+              const Tensor& second, const Output& result, const Tensor& bias, bool with_relu) {
+  Submission submission{std::move(op)};
+  for (const Tensor& tensor : {first, second, bias}) detail::declare(submission, tensor);
+  detail::declare(submission, result);
+  submission.launch = [=] {
+    using detail::bind;
+    backend(first.device())
+        .convolve({pass, shape, bind(first), bind(second), {bind(result), bind(bias), with_relu}});
+  };
+  submit(std::move(submission));
+}
+
+namespace detail {
+
+void declare(Submission& submission, const Tensor& read) {
+  if (read) submission.reads.push_back(read);
+}
+
+void declare(Submission& submission, const Output& written) {
+  if (written.tensor) submission.writes.push_back(written.tensor);
+  if (written.accumulate) declare(submission, written.tensor);
+}
+
+View bind(const Tensor& read) { return read ? View{read.data(), read.pitch(), read.dtype()} : View{}; }
+
+Sink bind(const Output& written) { return {bind(written.tensor), written.accumulate}; }
+
+Grid with_alignment(Grid grid, const Submission& submission) {
+  grid.aligned = grid.columns % 8 == 0;
+  for (const auto* operands : {&submission.reads, &submission.writes}) {
+    for (const Tensor& tensor : *operands) {
+      grid.aligned &= tensor.offset() % 8 == 0 && (tensor.rows() == 1 || tensor.pitch() % 8 == 0);
+    }
+  }
+  return grid;
+}
+
+}  // namespace detail
+}  // namespace posegrad::kernels

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "kernels/backend.h"
+#include "kernels/kernel_list.h"
+#include "kernels/memory.h"
+#include "kernels/submit.h"
+
+namespace posegrad::kernels {
+
+/// A grid with one element for each of the tensor's, computing in its precision.
+Grid over(const Tensor& tensor);
+/// A grid with `columns` elements for each of the tensor's rows.
+Grid per_row(const Tensor& tensor, int64_t columns = 1);
+/// A dense tensor's elements in rows as wide as divide them, for kernels that do not care about shape.
+Tensor widened(const Tensor& tensor);
+
+/// Submits one pass of a convolution; `ConvPass` says what the operands are.
+void convolve(std::string op, ConvPass pass, const ConvShape& shape, const Tensor& first,
+              const Tensor& second, const Output& result, const Tensor& bias = {}, bool with_relu = false);
+
+namespace detail {
+
+void declare(Submission& submission, const Tensor& read);
+void declare(Submission& submission, const Output& written);
+void declare(Submission& /*submission*/, const auto& /*constant*/) {}
+
+View bind(const Tensor& read);
+Sink bind(const Output& written);
+auto bind(const auto& constant) { return constant; }
+
+Grid with_alignment(Grid grid, const Submission& submission);
+
+}  // namespace detail
+
+/// Submits the portable kernel `K{operands...}`. A `Tensor` is read and becomes a `View`; an `Output` is
+/// written and becomes a `Sink`; anything else is passed as it is. So the memory plan cannot miss an operand.
+template <class K, class... Operands>
+void launch(std::string op, Grid grid, const Operands&... operands) {
+  Submission submission{std::move(op)};
+  (detail::declare(submission, operands), ...);
+  submission.launch = [operands..., grid = detail::with_alignment(grid, submission),
+                       device = submission.device()] {
+    backend(device).run({grid, K{detail::bind(operands)...}});
+  };
+  submit(std::move(submission));
+}
+
+}  // namespace posegrad::kernels

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "kernels/math/lanes.h"
+#include "kernels/math/window.h"
+
+namespace posegrad::kernels {
+
+/// Images are NHWC and weights are [kernel height, kernel width, in channels, out channels].
+///
+///   pass             first  second  result
+///   forward          x      w       y
+///   data_gradient    dy     w       dx
+///   weight_gradient  x      dy      dw
+enum class ConvPass : std::uint8_t { forward, data_gradient, weight_gradient };
+
+struct ConvShape {
+  Window window;
+  int batch = 1, in_channels = 1, out_channels = 1;
+
+  POSEGRAD_INLINE int input_pixels() const { return batch * window.y.in * window.x.in; }
+  POSEGRAD_INLINE int output_pixels() const { return batch * window.y.out * window.x.out; }
+  POSEGRAD_INLINE int weight_rows() const { return window.taps() * in_channels; }
+  /// A fully connected layer is a convolution of 1x1 images.
+  bool fully_connected() const {
+    return input_pixels() == batch && output_pixels() == batch && window.taps() == 1;
+  }
+};
+
+/// What happens to a finished sum on its way to memory.
+struct Epilogue {
+  Sink result;
+  View bias;
+  bool with_relu = false;
+
+  template <class At>
+  POSEGRAD_INLINE void operator()(int row, At at, ValueOf<At> sum) const {
+    if (bias) sum = sum + at.load(bias, 0);
+    at.store(result, row, with_relu ? relu(sum) : sum);
+  }
+};
+
+/// One pass of one convolution. `first` and `second` have the same storage type.
+struct Convolution {
+  ConvPass pass;
+  ConvShape shape;
+  View first, second;
+  Epilogue epilogue;
+
+  /// The pass as a matrix product: [rows, depth] times [depth, columns].
+  POSEGRAD_INLINE int rows() const {
+    if (pass == ConvPass::weight_gradient) return shape.weight_rows();
+    return pass == ConvPass::forward ? shape.output_pixels() : shape.input_pixels();
+  }
+  POSEGRAD_INLINE int depth() const {
+    return pass == ConvPass::weight_gradient ? shape.output_pixels() : shape.window.taps() * first_channels();
+  }
+  POSEGRAD_INLINE int columns() const {
+    return pass == ConvPass::data_gradient ? shape.in_channels : shape.out_channels;
+  }
+  POSEGRAD_INLINE int first_channels() const {
+    return pass == ConvPass::data_gradient ? shape.out_channels : shape.in_channels;
+  }
+};
+
+/// The epilogue alone, for sums that a vendor library or a split reduction left in `slices` matrices.
+struct FinishConvolution {
+  View sums;
+  Epilogue epilogue;
+  int rows, slices;
+
+  template <class Columns>
+  POSEGRAD_INLINE void map(int row, Columns columns) const {
+    columns([&](auto at) {
+      auto sum = at.load(sums, row);
+      for (int slice = 1; slice < slices; ++slice) sum = sum + at.load(sums, int64_t{slice} * rows + row);
+      epilogue(row, at, sum);
+    });
+  }
+};
+
+}  // namespace posegrad::kernels

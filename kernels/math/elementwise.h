@@ -1,0 +1,127 @@
+#pragma once
+
+#include "kernels/math/lanes.h"
+
+namespace posegrad::kernels {
+
+/// y = scale * x + shift, between any storage types and pitches; without x, y = shift.
+/// It is also the copy, the cast, the fill and the concat kernel.
+struct Affine {
+  View x;
+  Sink y;
+  double scale = 1, shift = 0;
+
+  template <class Columns>
+  POSEGRAD_INLINE void map(int row, Columns columns) const {
+    columns([&]<class At>(At at) {
+      using V = ValueOf<At>;
+      at.store(y, row, x ? at.load(x, row) * V(scale) + V(shift) : V(shift));
+    });
+  }
+};
+
+/// y = a * b.
+struct Product {
+  View a, b;
+  Sink y;
+
+  template <class Columns>
+  POSEGRAD_INLINE void map(int row, Columns columns) const {
+    columns([&](auto at) { at.store(y, row, at.load(a, row) * at.load(b, row)); });
+  }
+};
+
+enum class Function : std::uint8_t { relu, abs, sqrt, reciprocal, exp, log, sigmoid, tanh };
+
+/// out = f(x); or, given dy, out = dy * f'(x). Where f has a corner or a vertical tangent, f' is 0.
+struct Unary {
+  static constexpr bool kScalar = true;
+
+  Function function;
+  View x, dy;
+  Sink out;
+
+  template <class Real>
+  POSEGRAD_INLINE void element(int row, int column) const {
+    const auto [value, slope] = evaluate(read<Real>(x, row, column));
+    write(out, row, column, dy ? slope * read<Real>(dy, row, column) : value);
+  }
+
+  template <class Real>
+  POSEGRAD_INLINE std::array<Real, 2> evaluate(Real v) const {
+    switch (function) {
+      case Function::relu: return {v <= 0 ? 0 : v, Real(v <= 0 ? 0 : 1)};
+      case Function::abs: return {std::abs(v), Real((v > 0) - (v < 0))};
+      case Function::sqrt: return {std::sqrt(v), v == 0 ? 0 : Real(0.5) / std::sqrt(v)};
+      case Function::reciprocal: return {1 / v, -1 / (v * v)};
+      case Function::exp: return {std::exp(v), std::exp(v)};
+      case Function::log: return {std::log(v), 1 / v};
+      case Function::sigmoid: {
+        const Real y = 1 / (1 + std::exp(-v));
+        return {y, y * (1 - y)};
+      }
+      default: {
+        const Real y = std::tanh(v);
+        return {y, 1 - y * y};
+      }
+    }
+  }
+};
+
+/// y[row] = the sum of x[row, :].
+struct RowSum {
+  static constexpr bool kScalar = true;
+
+  View x;
+  Sink y;
+  int columns;
+
+  template <class Real>
+  POSEGRAD_INLINE void element(int row, int /*column*/) const {
+    Real sum = 0;
+    for (int column = 0; column < columns; ++column) sum += read<Real>(x, row, column);
+    write(y, row, 0, sum);
+  }
+};
+
+/// y[:, column] = x[row * row_step, column * column_step]: a step of 0 repeats x along that axis.
+struct Broadcast {
+  static constexpr bool kScalar = true;
+
+  View x;
+  Sink y;
+  int row_step, column_step;
+
+  template <class Real>
+  POSEGRAD_INLINE void element(int row, int column) const {
+    write(y, row, column, read<Real>(x, int64_t{row} * row_step, int64_t{column} * column_step));
+  }
+};
+
+/// sums[column] = the sum of x[:, column], which is a bias's gradient. Given `relu_output`, x is first
+/// masked and stored in `masked`, so that one pass over a layer's gradient undoes its bias and its ReLU.
+struct ColumnSum {
+  static constexpr int kSums = 1;
+
+  View x;
+  Sink sums;
+  View relu_output{};
+  Sink masked{};
+
+  template <class At>
+  POSEGRAD_INLINE std::array<ValueOf<At>, 1> terms(int /*group*/, int row, At at) const {
+    auto value = at.load(x, row);
+    if (relu_output) {
+      value = relu_gradient(at.load(relu_output, row), value);
+      at.store(masked, row, value);
+    }
+    return {value};
+  }
+
+  template <class Real>
+  POSEGRAD_INLINE void finish(int /*group*/, int column, std::array<Real, 1> total) const {
+    if (sums) write(sums, 0, column, total[0]);
+  }
+};
+
+}  // namespace posegrad::kernels

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "kernels/math/pack.h"
+
+// A portable kernel is a struct of operands, in one of three forms. Each back end supplies the loops.
+//
+//   map     `map(row, columns)` prepares a row, then calls `columns(body)`; the back end calls `body(at)`
+//           with `Lanes` that cover the row between them.
+//   scalar  `element<Real>(row, column)` handles one element, or one sample where there is one column.
+//   sum     `terms(group, row, at)` returns `kSums` addends. They are summed over each group's rows in a
+//           fixed order, and `finish(group, column, sums)` receives the totals. With `kScalar` set, `at` is
+//           a single column. With `kMaxima` set, that many leading terms keep their maximum instead.
+
+namespace posegrad::kernels {
+
+/// The columns that one vector or one thread handles, held in registers as a `V`.
+template <class V>
+struct Lanes {
+  using Value = V;
+  using Real = typename V::Real;
+
+  int column;
+
+  POSEGRAD_INLINE V load(const View& view, int64_t row) const {
+    return with_element<Real>(view, row, column, [](const auto* source) { return V::load(source); });
+  }
+
+  /// The columns `shift` places along, reading zero outside [0, columns).
+  POSEGRAD_INLINE V load_beside(const View& view, int64_t row, int shift, int columns) const {
+    const int first = column + shift;
+    return with_element<Real>(view, row, first, [&](const auto* source) {
+      return V::load_between(source, -first, columns - first);
+    });
+  }
+
+  POSEGRAD_INLINE void store(const Sink& sink, int64_t row, V value) const {
+    with_element<Real>(sink, row, column, [&](auto* target) {
+      (sink.accumulate ? value + V::load(target) : value).store(target);
+    });
+  }
+};
+
+template <class At>
+using ValueOf = typename At::Value;
+
+/// max(x, 0) that keeps NaN, so that a fault cannot hide behind an activation.
+template <class V>
+POSEGRAD_INLINE V relu(V x) {
+  return select(x <= V(0), V(0), x);
+}
+
+/// The gradient of `relu`, from its output `y`.
+template <class V>
+POSEGRAD_INLINE V relu_gradient(V y, V dy) {
+  return select(y <= V(0), V(0), dy);
+}
+
+template <class K>
+concept SumKernel = requires {
+  K::kSums;
+};
+
+template <class K>
+concept ScalarKernel = K::kScalar;
+
+/// Folds `terms` into the running `sums` of a sum kernel.
+template <class K, class V>
+POSEGRAD_INLINE void fold(std::array<V, K::kSums>& sums, const std::array<V, K::kSums>& terms) {
+  int maxima = 0;
+  if constexpr (requires { K::kMaxima; }) maxima = K::kMaxima;
+  POSEGRAD_UNROLL
+  for (int i = 0; i < K::kSums; ++i) {
+    sums[i] = i < maxima ? select(sums[i] <= terms[i], terms[i], sums[i]) : sums[i] + terms[i];
+  }
+}
+
+template <class K, class V>
+POSEGRAD_INLINE std::array<V, K::kSums> zero_sums() {
+  std::array<V, K::kSums> sums;
+  POSEGRAD_UNROLL
+  for (int i = 0; i < K::kSums; ++i) sums[i] = V(0);
+  return sums;
+}
+
+/// Hands one column's totals to a sum kernel.
+template <class K, class Real>
+POSEGRAD_INLINE void finish(const K& kernel, int group, int column,
+                            const std::array<Pack<Real, 1>, K::kSums>& sums) {
+  std::array<Real, K::kSums> totals;
+  POSEGRAD_UNROLL
+  for (int i = 0; i < K::kSums; ++i) totals[i] = sums[i].lanes[0];
+  kernel.finish(group, column, totals);
+}
+
+}  // namespace posegrad::kernels
