@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "autograd/var.h"
+#include "kernels/submit.h"
+
+namespace posegrad {
+
+class Inspector;
+
+/// Records the differentiable ops that this thread runs while it lives. Without a tape, ops only infer.
+class Tape {
+ public:
+  /// An inspector sees every op's result, and that result's gradient.
+  explicit Tape(Inspector* inspector = nullptr);
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape();
+
+  /// Adds the gradient of the sum of `output` to every variable, and empties the tape.
+  void backward(const Var& output);
+  /// The same, for the sum of `output * seed`.
+  void backward(const Var& output, const Tensor& seed);
+
+  static bool recording();
+  /// Ends an op: `backward` will be called with the gradient of `result`, which it may overwrite.
+  static void record(const std::string& op, const Var& result, std::function<void(const Tensor&)> backward);
+
+ private:
+  struct Entry {
+    std::string name, layer;
+    Var result;
+    std::function<void(const Tensor&)> backward;
+  };
+
+  std::vector<Entry> entries_;
+  std::map<std::string, int> name_counts_;
+  Inspector* inspector_;
+  Tape* outer_;
+};
+
+/// Wraps an op's unwritten result; it carries a gradient while a tape records. Ops that take an `out`
+/// argument can write into slices of one.
+Var result_in(Tensor value);
+
+/// `out` if it is given, after checking that it is like `wanted`; otherwise `result_in(wanted)`.
+Var result_in(const Tensor& wanted, const Var& out, std::string_view op);
+
+}  // namespace posegrad
