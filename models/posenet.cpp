@@ -1,0 +1,131 @@
+#include "models/posenet.h"
+
+#include <cmath>
+
+#include "autograd/ops.h"
+#include "tensor/error.h"
+
+namespace posegrad::models {
+namespace {
+
+enum class Then : std::uint8_t { nothing, pool, auxiliary_head };
+
+struct Stage {
+  const char* name;
+  InceptionWidths widths;
+  Then then = Then::nothing;
+};
+
+constexpr std::array<Stage, 9> kStages{{
+    {"inception3a", {64, 96, 128, 16, 32, 32}},
+    {"inception3b", {128, 128, 192, 32, 96, 64}, Then::pool},
+    {"inception4a", {192, 96, 208, 16, 48, 64}, Then::auxiliary_head},
+    {"inception4b", {160, 112, 224, 24, 64, 64}},
+    {"inception4c", {128, 128, 256, 24, 64, 64}},
+    {"inception4d", {112, 144, 288, 32, 64, 64}, Then::auxiliary_head},
+    {"inception4e", {256, 160, 320, 32, 128, 128}, Then::pool},
+    {"inception5a", {256, 160, 320, 32, 128, 128}},
+    {"inception5b", {384, 192, 384, 48, 128, 128}},
+}};
+
+int64_t scaled(const PoseNetLayout& layout, int64_t channels) {
+  return 8 * std::max<int64_t>(1, std::llround(static_cast<double>(channels) * layout.width / 8));
+}
+
+Var halve(const Var& x, std::string name) {
+  const Scope scope(std::move(name));
+  return max_pool(x, {.size = 3, .stride = 2});
+}
+
+}  // namespace
+
+PoseNet::PoseNet(nn::Parameters& parameters, const PoseNetLayout& layout, const PoseNetOutputs& outputs)
+    : layout_(layout),
+      outputs_(std::ssize(outputs.bias)),
+      conv1_(parameters, "conv1", {3, scaled(layout, 64), 7, 2, layout.batch_norm}),
+      conv2_reduce_(parameters, "conv2_reduce",
+                    {scaled(layout, 64), scaled(layout, 64), 1, 1, layout.batch_norm}),
+      conv2_(parameters, "conv2", {scaled(layout, 64), scaled(layout, 192), 3, 1, layout.batch_norm}) {
+  require(layout.size >= 32, "PoseNet needs images of at least 32 pixels, not {}", layout.size);
+  const auto fit = [&](int64_t channels) { return scaled(layout, channels); };
+  // The convolution halves and rounds up; each of three pools halves and rounds down.
+  const int auxiliary_side = std::min(4, (layout.size + 1) / 2 / 8);
+  int64_t channels = fit(192);
+  for (const auto& [name, w, then] : kStages) {
+    const InceptionWidths widths{fit(w.one),     fit(w.reduce3), fit(w.three),
+                                 fit(w.reduce5), fit(w.five),    fit(w.pool)};
+    modules_.emplace_back(parameters, name, channels, widths, layout.batch_norm);
+    channels = widths.total();
+    if (then == Then::auxiliary_head) {
+      heads_.emplace_back(parameters, kHeadNames.at(heads_.size()),
+                          Head::Layout{channels, fit(128), fit(1024), auxiliary_side, 0.7}, layout, outputs);
+    }
+  }
+  heads_.emplace_back(parameters, kHeadNames.back(), Head::Layout{channels, 0, fit(2048), 1, 0.5}, layout,
+                      outputs);
+}
+
+Var PoseNet::stem(const Var& images, const nn::Mode& mode) const {
+  const auto normalize = [&](const Var& x, const char* name) {
+    const Scope scope(name);
+    return layout_.batch_norm ? x : local_response_norm(x);
+  };
+  const Var x = normalize(halve(conv1_(images, mode), "pool1"), "norm1");
+  return halve(normalize(conv2_(conv2_reduce_(x, mode), mode), "norm2"), "pool2");
+}
+
+Var PoseNet::operator()(const Var& images, const nn::Mode& mode, DType head_precision) const {
+  const int64_t batch = images.shape()[0];
+  require(images.shape() == Shape{batch, layout_.size, layout_.size, 3},
+          "PoseNet: expected images of [N, {0}, {0}, 3], got {1}", layout_.size, to_string(images.shape()));
+  const int64_t heads = mode.training ? std::ssize(heads_) : 1;
+  Var result = result_in(images.value().like({batch, heads * outputs_}, head_precision));
+  int64_t head = 0;
+  Var x = stem(images, mode);
+  for (size_t i = 0; i < kStages.size(); ++i) {
+    x = modules_[i](x, mode);
+    if (kStages.at(i).then == Then::pool) x = halve(x, std::string(kStages.at(i).name) + ".halve");
+    if (kStages.at(i).then == Then::auxiliary_head && mode.training) {
+      heads_[head](x, mode, result.slice(head * outputs_, outputs_));
+      ++head;
+    }
+  }
+  heads_.back()(x, mode, result.slice(head * outputs_, outputs_));
+  return result;
+}
+
+PoseNet::Head::Head(nn::Parameters& parameters, std::string name, const Layout& head,
+                    const PoseNetLayout& network, const PoseNetOutputs& outputs)
+    : name_(std::move(name)), side_(head.side) {
+  if (head.reduced > 0)
+    reduce_.emplace(parameters, name_ + ".reduce",
+                    nn::ConvLayout{head.in, head.reduced, 1, 1, network.batch_norm});
+  const int64_t features = (reduce_ ? head.reduced : head.in) * head.side * head.side;
+  const auto add_branch = [&](const std::string& prefix, int64_t first, int64_t last) {
+    const nn::Init weight{nn::Init::he(head.hidden).deviation * outputs.gain};
+    const nn::Init bias{.mean = {outputs.bias.begin() + first, outputs.bias.begin() + last}};
+    branches_.push_back({nn::Linear(parameters, prefix + ".hidden", features, head.hidden),
+                         nn::Dropout(prefix + ".dropout", network.dropout ? head.dropout : 0),
+                         nn::Linear(parameters, prefix + ".output", head.hidden, last - first, weight, bias),
+                         first, last - first});
+  };
+  if (network.separate_branches) {
+    add_branch(name_ + ".translation", 0, 3);
+    add_branch(name_ + ".rotation", 3, std::ssize(outputs.bias));
+  } else {
+    add_branch(name_, 0, std::ssize(outputs.bias));
+  }
+}
+
+void PoseNet::Head::operator()(const Var& features, const nn::Mode& mode, const Var& out) const {
+  const Scope scope(name_);
+  Var x = average_pool_to(features, side_);
+  if (reduce_) x = (*reduce_)(x, mode);
+  x = flatten(x);
+  for (const Branch& branch : branches_) {
+    const Var hidden = branch.dropout(branch.hidden(x, {.relu = true}), mode);
+    branch.output(cast(hidden, out.dtype()), {.out = out.slice(branch.first, branch.count)});
+  }
+}
+
+}  // namespace posegrad::models
