@@ -22,12 +22,16 @@ posegrad_layer(tensor PUBLIC fmt::fmt)
 add_subdirectory(kernels)
 posegrad_layer(autograd PUBLIC posegrad_kernels)
 posegrad_layer(nn PUBLIC posegrad_autograd PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB OpenMP::OpenMP_CXX)
-posegrad_layer(models PUBLIC posegrad_nn)
+posegrad_layer(geometry PUBLIC posegrad_tensor Eigen3::Eigen PRIVATE assimp::assimp)
+posegrad_layer(data PUBLIC posegrad_geometry nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX PNG::PNG yaml-cpp::yaml-cpp)
+target_include_directories(posegrad_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+posegrad_layer(models PUBLIC posegrad_nn posegrad_geometry)
 
 # What a program links: every layer below the commands, and the best CUDA back end that this build has.
 add_library(posegrad_library INTERFACE)
 add_library(posegrad::posegrad ALIAS posegrad_library)
-target_link_libraries(posegrad_library INTERFACE posegrad_models posegrad_gpu $<TARGET_OBJECTS:posegrad_gpu>)
+target_link_libraries(posegrad_library INTERFACE posegrad_models posegrad_data posegrad_gpu $<TARGET_OBJECTS:posegrad_gpu>)
 
 if(POSEGRAD_TESTS)
   enable_testing()

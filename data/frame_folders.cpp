@@ -1,0 +1,60 @@
+// Folders of frame-N.color.png (or .jpg) and frame-N.pose.txt, as in 7-Scenes. A pose file holds
+// world_from_camera as a 4x4 matrix, in metres.
+
+#include <algorithm>
+#include <map>
+
+#include "data/readers.h"
+#include "data/text.h"
+#include "tensor/error.h"
+
+namespace posegrad::data {
+namespace {
+
+struct FrameFiles {
+  Path colour, pose;
+};
+
+std::map<int, FrameFiles> frames_among(const std::vector<Path>& entries) {
+  std::map<int, FrameFiles> frames;
+  for (const Path& entry : entries) {
+    const Path name = lower_case(entry.filename());
+    const std::optional<int> number = number_in(name);
+    if (!name.string().starts_with("frame-") || !number) continue;
+    if (name.stem().extension() == ".color") frames[*number].colour = entry;
+    if (name.string().ends_with(".pose.txt")) frames[*number].pose = entry;
+  }
+  return frames;
+}
+
+Path sibling(const Path& file, const char* ending) { return file.parent_path() / file.stem().replace_extension(ending); }
+
+}  // namespace
+
+bool is_frame_folder(const std::vector<Path>& entries) { return !frames_among(entries).empty(); }
+
+Dataset read_frame_folders(const std::vector<Path>& folders, const ReadOptions& options) {
+  FrameCollector collector(options);
+  for (int sequence = 0; sequence < std::ssize(folders); ++sequence) {
+    int position = -1;
+    for (const auto& [number, files] : frames_among(list_folder(folders[sequence]))) {
+      ++position;
+      if (files.pose.empty() || files.colour.empty()) {
+        collector.missing(files.pose.empty() ? sibling(files.colour, "pose.txt") : sibling(files.pose, "color.*"));
+        continue;
+      }
+      const std::vector<double> numbers = read_numbers(files.pose);
+      require(numbers.size() == 16, "cannot read {}: it has {} numbers, not the 16 of a 4x4 matrix", files.pose.string(), numbers.size());
+      const Eigen::Matrix4d matrix = Eigen::Matrix4d::Map(numbers.data()).transpose();
+      require(!matrix.allFinite() || matrix.row(3).isApprox(Eigen::RowVector4d::UnitW(), 1e-4),
+              "cannot read {}: its last row is not 0 0 0 1; is the matrix transposed?", files.pose.string());
+      collector.add({files.colour, geometry::Pose(matrix), {}, sequence, position}, true,
+                    [file = files.pose] { return file.string() + ":1"; });
+    }
+  }
+  Dataset dataset{.layout = "frames", .video = true};
+  collector.finish(dataset);
+  return dataset;
+}
+
+}  // namespace posegrad::data

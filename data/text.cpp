@@ -1,0 +1,75 @@
+#include "data/text.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <charconv>
+#include <cstring>
+#include <sstream>
+
+#include "tensor/error.h"
+
+namespace posegrad::data {
+
+std::string read_text(const Path& path) {
+  std::string text = read_file(path);
+  require(text.find('\0') == std::string::npos, "cannot read {}: it is not UTF-8 text", path.string());
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+std::optional<double> to_number(std::string_view word) {
+  if (word.starts_with('+') || boost::iequals(word, ".nan") || boost::iends_with(word, ".inf")) {
+    word.remove_prefix(word.starts_with('-') ? 2 : 1);
+  }
+  double value = 0;
+  const auto [end, problem] = std::from_chars(word.begin(), word.end(), value);
+  return problem == std::errc{} && end == word.end() ? std::optional(value) : std::nullopt;
+}
+
+std::vector<double> read_numbers(const Path& path) {
+  std::vector<double> numbers;
+  std::istringstream lines(boost::replace_all_copy(read_text(path), ",", " "));
+  std::string line;
+  for (int line_number = 1; std::getline(lines, line); ++line_number) {
+    std::istringstream words(line.substr(0, line.find('#')));
+    for (std::string word; words >> word;) {
+      const std::optional<double> number = to_number(word);
+      require(number.has_value(), "cannot read {}: line {} has \"{:.40}\", which is not a number", path.string(), line_number, word);
+      numbers.push_back(*number);
+    }
+  }
+  return numbers;
+}
+
+std::string lower_case(std::string text) {
+  boost::to_lower(text);
+  return text;
+}
+
+std::vector<Path> list_folder(const Path& folder) {
+  std::error_code problem;
+  std::vector<Path> entries;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, problem)) {
+    if (!entry.path().filename().string().starts_with('.')) entries.push_back(entry.path());
+  }
+  if (problem) fail("cannot read {}: {}", folder.string(), problem.message());
+  std::ranges::sort(entries, [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return entries;
+}
+
+std::optional<Path> find_entry(const std::vector<Path>& entries, std::string_view lower_case_name) {
+  const auto found = std::ranges::find(entries, lower_case_name, [](const Path& entry) { return lower_case(entry.filename()); });
+  return found == entries.end() ? std::nullopt : std::optional(*found);
+}
+
+std::optional<int> number_in(const Path& path) {
+  constexpr std::string_view kDigits = "0123456789";
+  const std::string name = path.stem();
+  const size_t last = name.find_last_of(kDigits);
+  if (last == std::string::npos) return std::nullopt;
+  int number = 0;
+  const auto parsed = std::from_chars(&name[name.find_last_not_of(kDigits, last) + 1], &name[last + 1], number);
+  return parsed.ec == std::errc{} ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace posegrad::data

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tensor/files.h"
+
+namespace posegrad::data {
+
+/// A text file, without a byte-order mark.
+std::string read_text(const Path& path);
+
+/// The whole word as a number. "nan", "-inf" and YAML's ".nan" are numbers.
+std::optional<double> to_number(std::string_view word);
+
+/// Every number in a file of numbers, which white space or commas separate. A # starts a comment.
+std::vector<double> read_numbers(const Path& path);
+
+std::string lower_case(std::string text);
+
+/// A folder's entries without the hidden ones, ordered so that frame-9 comes before frame-10.
+std::vector<Path> list_folder(const Path& folder);
+
+/// The entry of that name, in any letter case.
+std::optional<Path> find_entry(const std::vector<Path>& entries, std::string_view lower_case_name);
+
+/// The last run of digits in a name: 21 for "obj_000021.ply".
+std::optional<int> number_in(const Path& path);
+
+}  // namespace posegrad::data

@@ -1,0 +1,25 @@
+#include "data/views.h"
+
+#include "data/parallel.h"
+#include "tensor/error.h"
+
+namespace posegrad::data {
+
+geometry::Camera camera_of(const Frame& frame, const Image& image) {
+  return frame.camera.value_or(geometry::Camera::centred(0.82 * image.width, image.width, image.height));
+}
+
+std::vector<View> load_views(const Dataset& dataset, const std::vector<int>& frames, const Framing& framing) {
+  std::vector<View> views(frames.size());
+  for_each_job(frames.size(), [&](size_t i) {
+    const Frame& frame = dataset.frames[frames[i]];
+    const Image image = load_image(frame.image);
+    require(framing.fits(image), "{} is {} x {}, which is not the shape of the training images, {} x {}",
+            frame.image.string(), image.width, image.height, framing.width, framing.height);
+    const geometry::Camera camera = camera_of(frame, image).cropped(framing.box_in(image), framing.size, framing.size);
+    views[i] = {frame.image, framing(image), frame.camera_from_world, camera, frame.camera.has_value()};
+  });
+  return views;
+}
+
+}  // namespace posegrad::data
