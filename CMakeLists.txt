@@ -18,10 +18,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-posegrad_layer(tensor PUBLIC fmt::fmt)
+posegrad_layer(tensor PUBLIC fmt::fmt PRIVATE ZLIB::ZLIB)
 add_subdirectory(kernels)
 posegrad_layer(autograd PUBLIC posegrad_kernels)
-posegrad_layer(nn PUBLIC posegrad_autograd PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB OpenMP::OpenMP_CXX)
+posegrad_layer(nn PUBLIC posegrad_autograd PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 posegrad_layer(geometry PUBLIC posegrad_tensor Eigen3::Eigen PRIVATE assimp::assimp)
 posegrad_layer(data PUBLIC posegrad_geometry nlohmann_json::nlohmann_json
   PRIVATE Boost::headers OpenMP::OpenMP_CXX PNG::PNG yaml-cpp::yaml-cpp)
@@ -32,6 +32,8 @@ posegrad_layer(models PUBLIC posegrad_nn posegrad_geometry)
 add_library(posegrad_library INTERFACE)
 add_library(posegrad::posegrad ALIAS posegrad_library)
 target_link_libraries(posegrad_library INTERFACE posegrad_models posegrad_data posegrad_gpu $<TARGET_OBJECTS:posegrad_gpu>)
+
+add_subdirectory(experiments)
 
 if(POSEGRAD_TESTS)
   enable_testing()

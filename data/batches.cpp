@@ -4,7 +4,10 @@
 
 namespace posegrad::data {
 
-static double knob(const char* name, double value) { const char* s = getenv(name); return s ? atof(s) : value; }
+static double knob(const char* name, double value) {
+  const char* s = getenv(name);
+  return s ? atof(s) : value;
+}
 
 Sample augmented(const View& view, kernels::Random random) {
   static const double kUntouchedShare = knob("PG_UNT", 0.2);
@@ -14,14 +17,17 @@ Sample augmented(const View& view, kernels::Random random) {
   if (random.uniform(0) < kUntouchedShare) return {&view};
 
   const double shift = view.calibrated ? kMostShift * view.image.width : 0;
-  const geometry::Matrix3d turned_from_camera = geometry::rotation_by(
-      {random.centred(1) * shift / view.camera.fy, random.centred(2) * shift / view.camera.fx, random.centred(3) * kMostRoll});
+  const geometry::Matrix3d turned_from_camera =
+      geometry::rotation_by({random.centred(1) * shift / view.camera.fy,
+                             random.centred(2) * shift / view.camera.fx, random.centred(3) * kMostRoll});
   const geometry::Matrix3d k = view.camera.matrix();
   return {&view, geometry::make_pose(turned_from_camera, geometry::Vector3d::Zero()) * view.camera_from_world,
-          k * turned_from_camera.transpose() * k.inverse(), 1 + random.centred(4) * kMostGain, random.centred(5) * kMostOffset};
+          k * turned_from_camera.transpose() * k.inverse(), 1 + random.centred(4) * kMostGain,
+          random.centred(5) * kMostOffset};
 }
 
-std::vector<Sample> draw_batch(const std::vector<View>& views, int64_t step, int batch, std::uint64_t seed, bool augment) {
+std::vector<Sample> draw_batch(const std::vector<View>& views, int64_t step, int batch, std::uint64_t seed,
+                               bool augment) {
   const kernels::Random epochs = kernels::Random(seed).fork("epochs");
   const kernels::Random changes = kernels::Random(seed).fork("augmentation");
   const int64_t count = std::ssize(views);

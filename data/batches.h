@@ -10,7 +10,7 @@ struct Sample {
   const View* view;
   geometry::Pose camera_from_world = view->camera_from_world;
   geometry::Matrix3d source_from_result = geometry::Matrix3d::Identity();  ///< A homography, in pixels.
-  double gain = 1, offset = 0;  ///< On intensities in [0, 1].
+  double gain = 1, offset = 0;                                             ///< On intensities in [0, 1].
 };
 
 /// The view from a slightly turned camera, under another exposure. Turning a camera about its centre moves
@@ -20,6 +20,7 @@ Sample augmented(const View& view, kernels::Random random);
 
 /// A step's batch. It depends on nothing but the arguments, so a run resumes exactly. Each epoch visits
 /// every view once.
-std::vector<Sample> draw_batch(const std::vector<View>& views, int64_t step, int batch, std::uint64_t seed, bool augment);
+std::vector<Sample> draw_batch(const std::vector<View>& views, int64_t step, int batch, std::uint64_t seed,
+                               bool augment);
 
 }  // namespace posegrad::data

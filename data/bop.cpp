@@ -34,12 +34,14 @@ Scene read_scene(const Path& folder) {
   const std::optional<Path> json = find_entry(entries, "scene_gt.json");
   const std::optional<Path> yaml = find_entry(entries, "gt.yml");
   const bool original = !json && (yaml || find_entry(entries, "info.yml"));
-  Scene scene{entries, original, original ? yaml.value_or(folder / "gt.yml") : json.value_or(folder / "scene_gt.json")};
+  Scene scene{entries, original,
+              original ? yaml.value_or(folder / "gt.yml") : json.value_or(folder / "scene_gt.json")};
   Document(scene.labels).for_each_entry([&](int image, const Json& instances) {
     for (const Json& instance : instances) {
       const Matrix3d rotation = Matrix3d::Map(numbers_at(instance, "cam_R_m2c", 9).data()).transpose();
       const Vector3d translation = Vector3d::Map(numbers_at(instance, "cam_t_m2c", 3).data()) * kMillimetre;
-      scene.instances.push_back({image, instance.at("obj_id").get<int>(), geometry::make_pose(rotation, translation)});
+      scene.instances.push_back(
+          {image, instance.at("obj_id").get<int>(), geometry::make_pose(rotation, translation)});
     }
   });
   return scene;
@@ -51,14 +53,17 @@ int choose_object(const std::vector<Scene>& scenes, int wanted) {
     for (const Instance& instance : scene.instances) objects.insert(instance.object);
   }
   require(!objects.empty(), "{} has no labels", scenes[0].labels.string());
-  require(wanted != 0 || objects.size() == 1, "the data holds objects {}: choose one with --object", fmt::join(objects, ", "));
-  require(wanted == 0 || objects.contains(wanted), "the data has no object {}, only {}", wanted, fmt::join(objects, ", "));
+  require(wanted != 0 || objects.size() == 1, "the data holds objects {}: choose one with --object",
+          fmt::join(objects, ", "));
+  require(wanted == 0 || objects.contains(wanted), "the data has no object {}, only {}", wanted,
+          fmt::join(objects, ", "));
   return wanted == 0 ? *objects.begin() : wanted;
 }
 
 std::map<int, Path> images_of(const Scene& scene) {
   std::map<int, Path> images;
-  const Path folder = find_entry(scene.entries, "rgb").value_or(find_entry(scene.entries, "gray").value_or(""));
+  const Path folder =
+      find_entry(scene.entries, "rgb").value_or(find_entry(scene.entries, "gray").value_or(""));
   if (folder.empty()) return images;
   for (const Path& image : list_folder(folder)) {
     const std::optional<int> id = number_in(image);
@@ -70,11 +75,13 @@ std::map<int, Path> images_of(const Scene& scene) {
 std::map<int, geometry::Camera> cameras_of(const Scene& scene) {
   const char* name = scene.original ? "info.yml" : "scene_camera.json";
   std::map<int, geometry::Camera> cameras;
-  Document(find_entry(scene.entries, name).value_or(scene.labels.parent_path() / name)).for_each_entry([&](int image, const Json& entry) {
-    const std::vector<double> k = numbers_at(entry, "cam_K", 9);
-    require(k[0] > 0 && k[4] > 0 && std::isfinite(k[0] + k[2] + k[4] + k[5]), "cam_K is not a camera matrix");
-    cameras[image] = {k[0], k[4], k[2], k[5]};
-  });
+  Document(find_entry(scene.entries, name).value_or(scene.labels.parent_path() / name))
+      .for_each_entry([&](int image, const Json& entry) {
+        const std::vector<double> k = numbers_at(entry, "cam_K", 9);
+        require(k[0] > 0 && k[4] > 0 && std::isfinite(k[0] + k[2] + k[4] + k[5]),
+                "cam_K is not a camera matrix");
+        cameras[image] = {k[0], k[4], k[2], k[5]};
+      });
   return cameras;
 }
 
@@ -94,9 +101,11 @@ void collect_frames(const Scene& scene, int sequence, int object, FrameCollector
       return (*document)->place_of(key);
     };
     if (poses.size() > 1) {
-      collector.skip(place(), fmt::format("object {} appears {} times, so its pose is ambiguous", object, poses.size()));
+      collector.skip(
+          place(), fmt::format("object {} appears {} times, so its pose is ambiguous", object, poses.size()));
     } else if (!images.contains(image)) {
-      collector.missing(scene.labels.parent_path() / "rgb" / fmt::format("{:0{}}.png", image, scene.original ? 4 : 6));
+      collector.missing(scene.labels.parent_path() / "rgb" /
+                        fmt::format("{:0{}}.png", image, scene.original ? 4 : 6));
     } else {
       if (!cameras.contains(image)) fail("{}: image {} has a label but no cam_K", place(), image);
       collector.add({images.at(image), poses[0], cameras.at(image), sequence, position}, false, place);
@@ -114,7 +123,8 @@ void find_model(const Path& scene, Dataset& dataset) {
     if (!folder || !is_directory(*folder)) continue;
     for (const Path& file : list_folder(*folder)) {
       const Path lower = lower_case(file.filename());
-      if (!dataset.mesh && lower.extension() == ".ply" && number_in(lower) == dataset.object) dataset.mesh = file;
+      if (!dataset.mesh && lower.extension() == ".ply" && number_in(lower) == dataset.object)
+        dataset.mesh = file;
       if (!symmetries && lower.stem() == "models_info") symmetries = read_symmetries(file, dataset.object);
     }
   }
@@ -129,9 +139,11 @@ std::optional<geometry::Symmetries> read_symmetries(const Path& models_info, int
     if (id != object) return;
     found.emplace();
     for (const Json& flat : info.value("symmetries_discrete", Json::array())) {
-      const Eigen::Matrix4d matrix = Eigen::Matrix4d::Map(numbers_of(flat, "a discrete symmetry", 16).data()).transpose();
+      const Eigen::Matrix4d matrix =
+          Eigen::Matrix4d::Map(numbers_of(flat, "a discrete symmetry", 16).data()).transpose();
       const Matrix3d rotation = geometry::nearest_rotation(matrix.topLeftCorner<3, 3>());
-      require(matrix.allFinite() && rotation.isApprox(matrix.topLeftCorner<3, 3>(), 0.05), "a discrete symmetry is not a rotation");
+      require(matrix.allFinite() && rotation.isApprox(matrix.topLeftCorner<3, 3>(), 0.05),
+              "a discrete symmetry is not a rotation");
       found->discrete.push_back(geometry::make_pose(rotation, matrix.col(3).head<3>() * kMillimetre));
     }
     for (const Json& axis : info.value("symmetries_continuous", Json::array())) {
@@ -152,7 +164,8 @@ bool is_bop_scene(const std::vector<Path>& entries) {
 Dataset read_bop(const std::vector<Path>& folders, const ReadOptions& options) {
   std::vector<Scene> scenes;
   std::ranges::transform(folders, std::back_inserter(scenes), read_scene);
-  Dataset dataset{.layout = scenes[0].original ? "T-LESS v2" : "BOP", .object = choose_object(scenes, options.object)};
+  Dataset dataset{.layout = scenes[0].original ? "T-LESS v2" : "BOP",
+                  .object = choose_object(scenes, options.object)};
   FrameCollector collector(options);
   for (int i = 0; i < std::ssize(scenes); ++i) collect_frames(scenes[i], i, dataset.object, collector);
   collector.finish(dataset);

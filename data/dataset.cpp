@@ -25,7 +25,8 @@ std::string fault_in(const geometry::Pose& label) {
 /// Each camera's distance from the median camera.
 std::vector<double> distances_from_middle(const std::vector<Frame>& frames) {
   Eigen::Matrix3Xd centres(3, frames.size());
-  for (int i = 0; const Frame& frame : frames) centres.col(i++) = geometry::centre_of(frame.camera_from_world);
+  for (int i = 0; const Frame& frame : frames)
+    centres.col(i++) = geometry::centre_of(frame.camera_from_world);
   for (auto row : centres.rowwise()) row.array() -= geometry::median({row.begin(), row.end()});
   const Eigen::RowVectorXd distances = centres.colwise().norm();
   return {distances.begin(), distances.end()};
@@ -46,10 +47,14 @@ std::vector<Path> find_folders(const Path& folder, bool (*accept)(const std::vec
 }
 
 Dataset read_any_layout(const Path& folder, const ReadOptions& options) {
-  if (const auto scenes = find_folders(folder, is_bop_scene); !scenes.empty()) return read_bop(scenes, options);
+  if (const auto scenes = find_folders(folder, is_bop_scene); !scenes.empty())
+    return read_bop(scenes, options);
   const auto sequences = find_folders(folder, is_frame_folder, 1);
-  require(!sequences.empty(), "{} holds no data set: there is no scene_gt.json, gt.yml or frame-N.pose.txt in it", folder.string());
-  require(options.object == 0, "{} holds frames of one scene, so there is no object {}", folder.string(), options.object);
+  require(!sequences.empty(),
+          "{} holds no data set: there is no scene_gt.json, gt.yml or frame-N.pose.txt in it",
+          folder.string());
+  require(options.object == 0, "{} holds frames of one scene, so there is no object {}", folder.string(),
+          options.object);
   return read_frame_folders(sequences, options);
 }
 
@@ -64,7 +69,9 @@ void FrameCollector::add(Frame frame, bool inverted, Place place) {
   places_.push_back(std::move(place));
 }
 
-void FrameCollector::skip(std::string file, std::string reason) { skipped_.push_back({std::move(file), std::move(reason)}); }
+void FrameCollector::skip(std::string file, std::string reason) {
+  skipped_.push_back({std::move(file), std::move(reason)});
+}
 
 void FrameCollector::missing(const Path& file) {
   require(options_.skip_missing, "{} is missing (--skip-missing goes on without such frames)", file.string());
@@ -90,7 +97,8 @@ void FrameCollector::finish(Dataset& dataset) {
 Dataset read_dataset(const Path& folder, const ReadOptions& options) {
   Dataset dataset = read_any_layout(folder, options);
   if (dataset.frames.empty() && !dataset.skipped.empty()) {
-    fail("{} has no usable frame; {}: {}", folder.string(), dataset.skipped[0].file, dataset.skipped[0].reason);
+    fail("{} has no usable frame; {}: {}", folder.string(), dataset.skipped[0].file,
+         dataset.skipped[0].reason);
   }
   require(!dataset.frames.empty(), "{} has no labelled frame", folder.string());
   return dataset;

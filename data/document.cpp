@@ -1,8 +1,7 @@
 #include "data/document.h"
 
-#include <yaml-cpp/yaml.h>
-
 #include <boost/algorithm/string.hpp>
+#include <yaml-cpp/yaml.h>
 
 #include "data/text.h"
 #include "tensor/error.h"
@@ -50,7 +49,8 @@ Document::Document(const Path& path) : path_(path), text_(read_text(path)) {
 
 std::string Document::place_of(const std::string& key) const {
   const size_t in_yaml = ("\n" + text_).find("\n" + key + ":");
-  const std::string_view before = std::string_view(text_).substr(0, std::min(in_yaml, text_.find('"' + key + '"')));
+  const std::string_view before =
+      std::string_view(text_).substr(0, std::min(in_yaml, text_.find('"' + key + '"')));
   return fmt::format("{}:{}", path_.string(), std::ranges::count(before, '\n') + 1);
 }
 
@@ -58,7 +58,8 @@ void Document::for_each_entry(const std::function<void(int, const Json&)>& read)
   std::map<int, std::string> keys;
   for (const auto& [key, value] : root_.items()) {
     const std::optional<int> id = number_in(key);
-    if (!id || id != to_number(key)) fail("cannot read {}: the key \"{:.40}\" is not a whole number", place_of(key), key);
+    if (!id || id != to_number(key))
+      fail("cannot read {}: the key \"{:.40}\" is not a whole number", place_of(key), key);
     keys[*id] = key;
   }
   for (const auto& [id, key] : keys) {

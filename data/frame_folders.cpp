@@ -27,7 +27,9 @@ std::map<int, FrameFiles> frames_among(const std::vector<Path>& entries) {
   return frames;
 }
 
-Path sibling(const Path& file, const char* ending) { return file.parent_path() / file.stem().replace_extension(ending); }
+Path sibling(const Path& file, const char* ending) {
+  return file.parent_path() / file.stem().replace_extension(ending);
+}
 
 }  // namespace
 
@@ -40,11 +42,13 @@ Dataset read_frame_folders(const std::vector<Path>& folders, const ReadOptions& 
     for (const auto& [number, files] : frames_among(list_folder(folders[sequence]))) {
       ++position;
       if (files.pose.empty() || files.colour.empty()) {
-        collector.missing(files.pose.empty() ? sibling(files.colour, "pose.txt") : sibling(files.pose, "color.*"));
+        collector.missing(files.pose.empty() ? sibling(files.colour, "pose.txt")
+                                             : sibling(files.pose, "color.*"));
         continue;
       }
       const std::vector<double> numbers = read_numbers(files.pose);
-      require(numbers.size() == 16, "cannot read {}: it has {} numbers, not the 16 of a 4x4 matrix", files.pose.string(), numbers.size());
+      require(numbers.size() == 16, "cannot read {}: it has {} numbers, not the 16 of a 4x4 matrix",
+              files.pose.string(), numbers.size());
       const Eigen::Matrix4d matrix = Eigen::Matrix4d::Map(numbers.data()).transpose();
       require(!matrix.allFinite() || matrix.row(3).isApprox(Eigen::RowVector4d::UnitW(), 1e-4),
               "cannot read {}: its last row is not 0 0 0 1; is the matrix transposed?", files.pose.string());

@@ -13,7 +13,9 @@ Eigen::AlignedBox2d foreground_of(const Image& image) {
   constexpr int kSide = 100;
   constexpr int kContrast = 16;
   const Image small = resample(image, image.whole(), kSide, kSide);
-  const auto colour = [&](int x, int y) { return Eigen::Array<std::uint8_t, 3, 1>::Map(small.at(x, y)).cast<int>(); };
+  const auto colour = [&](int x, int y) {
+    return Eigen::Array<std::uint8_t, 3, 1>::Map(small.at(x, y)).cast<int>();
+  };
   Eigen::AlignedBox2d box;
   for (int y = 0; y < kSide; ++y) {
     for (int x = 0; x < kSide; ++x) {
@@ -32,8 +34,8 @@ bool Framing::fits(const Image& image) const {
 
 geometry::Box Framing::box_in(const Image& image) const {
   const double scale = std::min(1.0 * image.width / width, 1.0 * image.height / height);
-  return {(image.width - scale * width) / 2 + scale * box.left, (image.height - scale * height) / 2 + scale * box.top,
-          scale * box.width, scale * box.height};
+  return {(image.width - scale * width) / 2 + scale * box.left,
+          (image.height - scale * height) / 2 + scale * box.top, scale * box.width, scale * box.height};
 }
 
 Framing fit_framing(const std::vector<Path>& images, int size, bool crop) {
@@ -44,7 +46,9 @@ Framing fit_framing(const std::vector<Path>& images, int size, bool crop) {
   constexpr size_t kMostImages = 100;
   constexpr double kMargin = 1.06;  // For the views that were not looked at.
   std::vector<Eigen::AlignedBox2d> boxes(std::min(images.size(), kMostImages));
-  for_each_job(boxes.size(), [&](size_t i) { boxes[i] = foreground_of(load_image(images[i * images.size() / boxes.size()])); });
+  for_each_job(boxes.size(), [&](size_t i) {
+    boxes[i] = foreground_of(load_image(images[i * images.size() / boxes.size()]));
+  });
   Eigen::AlignedBox2d all;
   for (const auto& box : boxes) all.extend(box);
   if (all.isEmpty()) return framing;

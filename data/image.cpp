@@ -57,16 +57,19 @@ Image load_image(const Path& path) {
   int channels = 0;
   require(stbi_info_from_memory(bytes, size, &width, &height, &channels) != 0,
           "cannot read {}: it is not a PNG, JPEG or BMP image, or its header is damaged", path.string());
-  require(std::max(width, height) <= Image::kMostSide, "cannot read {}: {} x {} pixels is past the limit of {} a side",
-          path.string(), width, height, Image::kMostSide);
+  require(std::max(width, height) <= Image::kMostSide,
+          "cannot read {}: {} x {} pixels is past the limit of {} a side", path.string(), width, height,
+          Image::kMostSide);
   const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> rgba(
       stbi_load_from_memory(bytes, size, &width, &height, &channels, 4), stbi_image_free);
-  require(rgba && !is_cut_short(file, width, height), "cannot read {}: the image is truncated or damaged", path.string());
+  require(rgba && !is_cut_short(file, width, height), "cannot read {}: the image is truncated or damaged",
+          path.string());
 
   Image image{width, height};
   const stbi_uc* source = rgba.get();
   for (auto target = image.pixels.begin(); target != image.pixels.end(); source += 4) {
-    for (int i = 0; i < 3; ++i) *target++ = source[3] == 255 ? source[i] : (source[i] * source[3] + 127) / 255;
+    for (int i = 0; i < 3; ++i)
+      *target++ = source[3] == 255 ? source[i] : (source[i] * source[3] + 127) / 255;
   }
   return image;
 }
@@ -101,7 +104,8 @@ Image resample(const Image& image, const geometry::Box& box, int width, int heig
     }
     for (const Footprint& columns : across) {
       Eigen::Array3f sum = Eigen::Array3f::Zero();
-      for (size_t x = columns.first; const float share : columns.shares) sum += share * Eigen::Array3f::Map(&line[3 * x++]);
+      for (size_t x = columns.first; const float share : columns.shares)
+        sum += share * Eigen::Array3f::Map(&line[3 * x++]);
       for (const float value : sum) *target++ = static_cast<std::uint8_t>(std::lrint(value));
     }
   }

@@ -23,7 +23,8 @@ double choose_distance(const geometry::Mesh& mesh, double wanted) {
   double radius = 0;
   for (const Vector3d& vertex : mesh.vertices) radius = std::max(radius, (vertex - middle).norm());
   require(radius > 0, "the mesh is a single point");
-  require(wanted == 0 || wanted > radius, "from {} m the camera would be inside the mesh, whose radius is {:.3g} m", wanted, radius);
+  require(wanted == 0 || wanted > radius,
+          "from {} m the camera would be inside the mesh, whose radius is {:.3g} m", wanted, radius);
   if (wanted > 0) return wanted;
   const double share = 2 * radius * kFocalLength / kUsual;  // Of the image's side.
   return share > 0.2 && share < 0.98 ? kUsual : kUsual * share / 0.6;
@@ -62,7 +63,8 @@ Json model_info(const geometry::Mesh& mesh, const geometry::Symmetries& symmetri
     info["symmetries_discrete"].push_back(row_major(motion.matrix()));
   }
   for (const auto& [direction, point] : symmetries.continuous) {
-    info["symmetries_continuous"].push_back({{"axis", row_major(direction)}, {"offset", row_major(point / kMillimetre)}});
+    info["symmetries_continuous"].push_back(
+        {{"axis", row_major(direction)}, {"offset", row_major(point / kMillimetre)}});
   }
   return info;
 }
@@ -70,7 +72,8 @@ Json model_info(const geometry::Mesh& mesh, const geometry::Symmetries& symmetri
 /// One entry a line, as BOP's own tools write them.
 void write_entries(const Path& path, size_t count, const std::function<Json(size_t)>& entry) {
   std::string text = "{";
-  for (size_t i = 0; i < count; ++i) text += fmt::format("{}\n  \"{}\": {}", i == 0 ? "" : ",", i, entry(i).dump());
+  for (size_t i = 0; i < count; ++i)
+    text += fmt::format("{}\n  \"{}\": {}", i == 0 ? "" : ",", i, entry(i).dump());
   write_file(path, text + "\n}\n");
 }
 
@@ -86,7 +89,8 @@ Image picture_of(const geometry::Mesh& mesh, const Pose& pose, const geometry::C
 
 }  // namespace
 
-RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& symmetries, const Path& folder, const RenderOptions& options) {
+RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& symmetries, const Path& folder,
+                       const RenderOptions& options) {
   const double distance = choose_distance(mesh, options.distance);
   const std::vector<Pose> poses = viewpoints(mesh.bounds().center(), distance, options);
   const auto camera = geometry::Camera::centred(kFocalLength * options.size, options.size, options.size);
@@ -95,12 +99,14 @@ RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& s
   create_directories(folder / "models");
 
   geometry::save_mesh(folder / "models" / fmt::format("obj_{:06}.ply", options.object), mesh);
-  write_file(folder / "models" / "models_info.json", Json{{std::to_string(options.object), model_info(mesh, symmetries)}}.dump(2));
-  const Json lens{{"fx", camera.fx}, {"fy", camera.fy}, {"cx", camera.cx}, {"cy", camera.cy},
+  write_file(folder / "models" / "models_info.json",
+             Json{{std::to_string(options.object), model_info(mesh, symmetries)}}.dump(2));
+  const Json lens{{"fx", camera.fx},       {"fy", camera.fy},        {"cx", camera.cx},   {"cy", camera.cy},
                   {"width", options.size}, {"height", options.size}, {"depth_scale", 1.0}};
   write_file(folder / "camera.json", lens.dump(2));
   for_each_job(poses.size(), [&](size_t i) {
-    write_file(scene / "rgb" / fmt::format("{:06}.png", i), encode_png(picture_of(mesh, poses[i], camera, options.size)));
+    write_file(scene / "rgb" / fmt::format("{:06}.png", i),
+               encode_png(picture_of(mesh, poses[i], camera, options.size)));
   });
   write_entries(scene / "scene_camera.json", poses.size(), [&](size_t /*image*/) {
     return Json{{"cam_K", row_major(camera.matrix())}, {"depth_scale", 1.0}};

@@ -7,9 +7,10 @@ namespace posegrad::data {
 
 struct RenderOptions {
   int object = 1;
-  int size = 400;       ///< The field of view is that of T-LESS's 400 px training images at any size.
-  double distance = 0;  ///< Metres. 0 is T-LESS's 0.64 m if the mesh shows well from there, or else what fits.
-  int views = 0;        ///< That many viewpoints, spread at random. 0 is T-LESS's grid of 1,296.
+  int size = 400;  ///< The field of view is that of T-LESS's 400 px training images at any size.
+  double distance =
+      0;          ///< Metres. 0 is T-LESS's 0.64 m if the mesh shows well from there, or else what fits.
+  int views = 0;  ///< That many viewpoints, spread at random. 0 is T-LESS's grid of 1,296.
   std::uint64_t seed = 1;
 };
 
@@ -19,7 +20,8 @@ struct RenderedSet {
 };
 
 /// Writes a BOP data set of the mesh on a black background, from upright cameras that look at its middle.
-RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& symmetries, const Path& folder, const RenderOptions& options);
+RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& symmetries, const Path& folder,
+                       const RenderOptions& options);
 
 /// A machined bracket without symmetry, about 11 cm across.
 geometry::Mesh demo_part();

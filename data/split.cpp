@@ -24,10 +24,12 @@ std::vector<int> shuffled(size_t count, kernels::Random random) {
 
 Split split_frames(const Dataset& dataset, SplitRule rule) {
   const std::vector<Frame>& frames = dataset.frames;
-  require(frames.size() >= 2, "training needs at least two usable frames, and the data has {}", frames.size());
+  require(frames.size() >= 2, "training needs at least two usable frames, and the data has {}",
+          frames.size());
   const auto in_held_out_block = [](const Frame& frame) { return frame.position / 10 % 5 == 4; };
   if (rule == SplitRule::automatic) {
-    rule = dataset.video && std::ranges::any_of(frames, in_held_out_block) ? SplitRule::blocks : SplitRule::random;
+    rule = dataset.video && std::ranges::any_of(frames, in_held_out_block) ? SplitRule::blocks
+                                                                           : SplitRule::random;
   }
   const std::vector<int> ranks = shuffled(frames.size(), kernels::Random(0).fork("split"));
   const auto is_held_out = [&](int i) {
@@ -36,9 +38,11 @@ Split split_frames(const Dataset& dataset, SplitRule rule) {
     return ranks[i] < std::max<int64_t>(1, std::ssize(frames) / 5);
   };
   Split split;
-  for (int i = 0; i < std::ssize(frames); ++i) (is_held_out(i) ? split.held_out : split.training).push_back(i);
-  require(!split.held_out.empty() && !split.training.empty(), "this split holds out {} of the {} frames: try --split random",
-          split.held_out.size(), frames.size());
+  for (int i = 0; i < std::ssize(frames); ++i)
+    (is_held_out(i) ? split.held_out : split.training).push_back(i);
+  require(!split.held_out.empty() && !split.training.empty(),
+          "this split holds out {} of the {} frames: try --split random", split.held_out.size(),
+          frames.size());
   return split;
 }
 

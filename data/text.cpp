@@ -1,7 +1,8 @@
 #include "data/text.h"
 
-#include <algorithm>
 #include <boost/algorithm/string.hpp>
+
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <sstream>
@@ -34,7 +35,8 @@ std::vector<double> read_numbers(const Path& path) {
     std::istringstream words(line.substr(0, line.find('#')));
     for (std::string word; words >> word;) {
       const std::optional<double> number = to_number(word);
-      require(number.has_value(), "cannot read {}: line {} has \"{:.40}\", which is not a number", path.string(), line_number, word);
+      require(number.has_value(), "cannot read {}: line {} has \"{:.40}\", which is not a number",
+              path.string(), line_number, word);
       numbers.push_back(*number);
     }
   }
@@ -53,12 +55,14 @@ std::vector<Path> list_folder(const Path& folder) {
     if (!entry.path().filename().string().starts_with('.')) entries.push_back(entry.path());
   }
   if (problem) fail("cannot read {}: {}", folder.string(), problem.message());
-  std::ranges::sort(entries, [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  std::ranges::sort(entries,
+                    [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return entries;
 }
 
 std::optional<Path> find_entry(const std::vector<Path>& entries, std::string_view lower_case_name) {
-  const auto found = std::ranges::find(entries, lower_case_name, [](const Path& entry) { return lower_case(entry.filename()); });
+  const auto found = std::ranges::find(entries, lower_case_name,
+                                       [](const Path& entry) { return lower_case(entry.filename()); });
   return found == entries.end() ? std::nullopt : std::optional(*found);
 }
 
@@ -68,7 +72,8 @@ std::optional<int> number_in(const Path& path) {
   const size_t last = name.find_last_of(kDigits);
   if (last == std::string::npos) return std::nullopt;
   int number = 0;
-  const auto parsed = std::from_chars(&name[name.find_last_not_of(kDigits, last) + 1], &name[last + 1], number);
+  const auto parsed =
+      std::from_chars(&name[name.find_last_not_of(kDigits, last) + 1], &name[last + 1], number);
   return parsed.ec == std::errc{} ? std::optional(number) : std::nullopt;
 }
 

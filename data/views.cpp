@@ -16,7 +16,8 @@ std::vector<View> load_views(const Dataset& dataset, const std::vector<int>& fra
     const Image image = load_image(frame.image);
     require(framing.fits(image), "{} is {} x {}, which is not the shape of the training images, {} x {}",
             frame.image.string(), image.width, image.height, framing.width, framing.height);
-    const geometry::Camera camera = camera_of(frame, image).cropped(framing.box_in(image), framing.size, framing.size);
+    const geometry::Camera camera =
+        camera_of(frame, image).cropped(framing.box_in(image), framing.size, framing.size);
     views[i] = {frame.image, framing(image), frame.camera_from_world, camera, frame.camera.has_value()};
   });
   return views;

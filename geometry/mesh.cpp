@@ -1,6 +1,7 @@
 #include "geometry/mesh.h"
 
 #include <Eigen/Eigenvalues>
+
 #include <algorithm>
 
 namespace posegrad::geometry {
@@ -39,8 +40,10 @@ void Mesh::add_prism(const Eigen::AlignedBox3d& box, int sides, int axis) {
       place[(axis + 1) % 3] = std::cos((2 * side + 1) * half_side) / std::cos(half_side);
       place[(axis + 2) % 3] = std::sin((2 * side + 1) * half_side) / std::cos(half_side);
       vertices.emplace_back(box.center() + place.cwiseProduct(box.sizes()) / 2);
-      triangles.push_back({corner(side + end, end), corner(side + 1 - end, end), corner(side + end, 1 - end)});
-      if (side >= 2) triangles.push_back({corner(0, end), corner(side - end, end), corner(side - 1 + end, end)});
+      triangles.push_back(
+          {corner(side + end, end), corner(side + 1 - end, end), corner(side + end, 1 - end)});
+      if (side >= 2)
+        triangles.push_back({corner(0, end), corner(side - end, end), corner(side - 1 + end, end)});
     }
   }
 }

@@ -1,8 +1,8 @@
+#include <assimp/Importer.hpp>
 #include <assimp/postprocess.h>
 #include <assimp/scene.h>
 #include <fmt/format.h>
 
-#include <assimp/Importer.hpp>
 #include <span>
 
 #include "geometry/mesh.h"
@@ -16,8 +16,10 @@ Mesh load_mesh(const Path& path, double unit) {
   Assimp::Importer importer;
   const aiScene* scene = importer.ReadFileFromMemory(
       file.data(), file.size(),
-      aiProcess_ValidateDataStructure | aiProcess_Triangulate | aiProcess_PreTransformVertices, format.c_str());
-  require(scene != nullptr, "cannot read {}: it is truncated, or is not a PLY, OBJ or STL mesh", path.string());
+      aiProcess_ValidateDataStructure | aiProcess_Triangulate | aiProcess_PreTransformVertices,
+      format.c_str());
+  require(scene != nullptr, "cannot read {}: it is truncated, or is not a PLY, OBJ or STL mesh",
+          path.string());
 
   Mesh mesh;
   for (const aiMesh* part : std::span(scene->mMeshes, scene->mNumMeshes)) {

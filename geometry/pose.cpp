@@ -19,10 +19,14 @@ double angle_between(const Matrix3d& a, const Matrix3d& b) {
   return Eigen::Quaterniond(a).angularDistance(Eigen::Quaterniond(b));
 }
 
-Matrix3d rotation_by(const Vector3d& turn) { return Eigen::AngleAxisd(turn.norm(), turn.normalized()).matrix(); }
+Matrix3d rotation_by(const Vector3d& turn) {
+  return Eigen::AngleAxisd(turn.norm(), turn.normalized()).matrix();
+}
 
 Matrix3d nearest_rotation(const Matrix3d& matrix) {
-  const auto column = [&](int i) { return kernels::Vector3<double>{matrix(0, i), matrix(1, i), matrix(2, i)}; };
+  const auto column = [&](int i) {
+    return kernels::Vector3<double>{matrix(0, i), matrix(1, i), matrix(2, i)};
+  };
   const auto [a, b, c] = kernels::Svd3<double>({column(0), column(1), column(2)}).rotation();
   return Matrix3d{{a.x, b.x, c.x}, {a.y, b.y, c.y}, {a.z, b.z, c.z}};
 }

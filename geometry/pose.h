@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Geometry>
+
 #include <numbers>
 #include <vector>
 

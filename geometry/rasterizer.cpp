@@ -28,7 +28,8 @@ std::pair<int, int> samples_between(double a, double b, double c, int count) {
 
 /// Each corner is (x, y, nearness). Calls `visit(x, y, nearness)` for the samples inside.
 template <class Visit>
-void scan_triangle(const Vector3d& a, const Vector3d& b, const Vector3d& c, int width, int height, Visit visit) {
+void scan_triangle(const Vector3d& a, const Vector3d& b, const Vector3d& c, int width, int height,
+                   Visit visit) {
   const auto edge = [](const Vector3d& from, const Vector3d& to, double x, double y) {
     return (from.x() - x) * (to.y() - y) - (from.y() - y) * (to.x() - x);
   };
@@ -42,17 +43,20 @@ void scan_triangle(const Vector3d& a, const Vector3d& b, const Vector3d& c, int 
       const double of_a = edge(b, c, x, y) * scale;
       const double of_b = edge(c, a, x, y) * scale;
       const double of_c = edge(a, b, x, y) * scale;
-      if (std::min({of_a, of_b, of_c}) >= 0) visit(x, y, static_cast<float>(of_a * a.z() + of_b * b.z() + of_c * c.z()));
+      if (std::min({of_a, of_b, of_c}) >= 0)
+        visit(x, y, static_cast<float>(of_a * a.z() + of_b * b.z() + of_c * c.z()));
     }
   }
 }
 
 }  // namespace
 
-std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width, int height) {
+std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width,
+                             int height) {
   const int across = width * kSamples;
   const int down = height * kSamples;
-  const Camera fine = camera.cropped({0, 0, static_cast<double>(width), static_cast<double>(height)}, across, down);
+  const Camera fine =
+      camera.cropped({0, 0, static_cast<double>(width), static_cast<double>(height)}, across, down);
   std::vector<Vector3d> seen;
   std::vector<Vector3d> projected;
   for (const Vector3d& vertex : mesh.vertices) {

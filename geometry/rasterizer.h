@@ -13,6 +13,7 @@ struct Shade {
 
 /// Draws a matt mesh with flat faces, lit from above and left of the camera, with four samples a pixel.
 /// Both sides of a face are drawn; faces that reach behind the camera are not. The result is row-major.
-std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width, int height);
+std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width,
+                             int height);
 
 }  // namespace posegrad::geometry

@@ -110,8 +110,8 @@ PoseNet::Head::Head(nn::Parameters& parameters, std::string name, const Layout& 
                          first, last - first});
   };
   if (network.separate_branches) {
-    add_branch(name_ + ".translation", 0, 3);
-    add_branch(name_ + ".rotation", 3, std::ssize(outputs.bias));
+    add_branch(name_ + ".translation", 0, outputs.translation_columns);
+    add_branch(name_ + ".rotation", outputs.translation_columns, std::ssize(outputs.bias));
   } else {
     add_branch(name_, 0, std::ssize(outputs.bias));
   }

@@ -16,10 +16,11 @@ struct PoseNetLayout {
   bool separate_branches = false;  ///< Translation and rotation each get their own hidden layer.
 };
 
-/// What a head's last layer gives: three numbers of translation, and then the rest.
+/// What a head's last layer gives: translation, and then the rest.
 struct PoseNetOutputs {
   std::vector<double> bias = std::vector(7, 0.0);  ///< One for each output.
   double gain = 1;                                 ///< Scales the He initialisation of the weights.
+  int64_t translation_columns = 3;
 };
 
 /// GoogLeNet with three pose regressors (Kendall et al. 2015).

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
-#include <zlib.h>
 
 #include <algorithm>
 
+#include "tensor/checksum.h"
 #include "tensor/error.h"
 
 namespace posegrad::nn {
@@ -20,9 +20,7 @@ void append(std::string& text, std::span<const std::byte> bytes) {
   text.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
 }
 
-std::string checksum(std::string_view bytes) {
-  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
-}
+std::string checksum(std::string_view bytes) { return Checksum().add(bytes).text(); }
 
 Tensor read_tensor(const std::string& name, const nlohmann::json& entry, std::string_view data) {
   const auto type_name = entry.at("dtype").get<std::string>();

@@ -94,7 +94,8 @@ struct PoseDistance {
     const Matrix guessed = read_matrix<Real>(predictions, row, 3);
     const Matrix lambda = metric == PoseMetric::surface ? spread_matrix<Real>() : Matrix::identity();
     Matrix truth = read_matrix<Real>(labels, sample, 3);
-    const Matrix symmetry = nearest_symmetry(lambda * lambda * guessed * transpose(truth));
+    const Matrix symmetry =
+        weight == 0 ? Matrix::identity() : nearest_symmetry(lambda * lambda * guessed * transpose(truth));
     truth = symmetry * truth;
     const auto guessed_t = read_vector<Real>(predictions, row);
     auto true_t = read_vector<Real>(labels, sample);

@@ -1,0 +1,16 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(posegrad_experiments STATIC ${sources})
+target_link_libraries(posegrad_experiments PUBLIC posegrad_models posegrad_data PRIVATE posegrad_options Boost::headers CLI11::CLI11)
+target_compile_definitions(posegrad_experiments PRIVATE POSEGRAD_VERSION="${PROJECT_VERSION}")
+# Nothing here is hot, and most of its compile time is JSON's and Eigen's templates: so share them.
+target_compile_options(posegrad_experiments PRIVATE -O1)
+set_target_properties(posegrad_experiments PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(folder cases commands report run)
+  file(GLOB group ${folder}/*.cpp)
+  set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+set_source_files_properties(command_line.cpp options.cpp PROPERTIES UNITY_GROUP options)
+
+add_executable(posegrad main.cpp)
+target_link_libraries(posegrad PRIVATE posegrad_experiments posegrad::posegrad posegrad_options)

@@ -1,0 +1,178 @@
+#include "experiments/command_line.h"
+
+#include "experiments/commands/commands.h"
+#include "experiments/options.h"
+
+namespace posegrad::experiments {
+namespace {
+
+/// Spells each command's fields as options, and runs the command that was chosen.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "posegrad " POSEGRAD_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.add_flag("--json")->description("Print one JSON object, and nothing else, on standard output");
+    add_training_commands();
+    add_model_commands();
+    add_checking_commands();
+  }
+
+  /// Returns nothing if it has answered by printing help.
+  std::optional<Answer> run(std::vector<std::string> arguments, std::ostream& out) {
+    std::ranges::reverse(arguments);
+    try {
+      app_.parse(arguments);
+    } catch (const CLI::Success& request) {
+      app_.exit(request, out);
+      return std::nullopt;
+    }
+    require(answer_.has_value(), "name a command; posegrad --help lists them");
+    return answer_;
+  }
+
+ private:
+  template <class Command>
+  std::pair<CLI::App&, Command&> add(const char* name, const char* help) {
+    const auto command = std::make_shared<Command>();
+    CLI::App& parser = *app_.add_subcommand(name, help);
+    parser.add_flag("--json")->description("Print one JSON object, and nothing else, on standard output");
+    machine_.add_to(parser);
+    if constexpr (!std::invocable<Command, Device> && !std::invocable<Command>) {
+      add_enum<DType>(parser, "--precision", precision_, "How activations are stored");
+    }
+    parser.callback([this, command] {
+      const Device device = machine_.choose();
+      if constexpr (std::invocable<Command>) {
+        answer_ = (*command)();
+      } else if constexpr (std::invocable<Command, Device>) {
+        answer_ = (*command)(device);
+      } else {
+        answer_ = (*command)(Compute(device, precision_));
+      }
+    });
+    return {parser, *command};
+  }
+
+  void add_training_commands() {
+    {
+      auto [parser, demo] =
+          add<DemoCommand>("demo", "Train on a built-in part, with the paper's loss and with ours");
+      parser.add_option("--out", demo.out, "A new folder; runs/demo unless given");
+      parser.add_option("--steps", demo.steps, "For each of the two networks")
+          ->check(between(1, 1e9))
+          ->capture_default_str();
+    }
+    {
+      auto [parser, render] = add<RenderCommand>("render", "Make a labelled BOP data set from a CAD model");
+      parser.add_option("--mesh", render.mesh, "A PLY, OBJ or STL file")->required();
+      parser.add_option("--out", render.out, "A new folder")->required();
+      const std::map<std::string, double> units{{"mm", 1e-3}, {"cm", 1e-2}, {"m", 1}, {"in", 0.0254}};
+      parser
+          .add_option_function<std::string>(
+              "--units", [&unit = render.unit, units](const std::string& name) { unit = units.at(name); },
+              "The mesh's units; mm unless given")
+          ->check(CLI::IsMember(units));
+      parser
+          .add_option("--object", render.options.object, "Its id; the number in the file's name unless given")
+          ->check(between(1, 999999));
+      parser.add_option("--size", render.options.size, "The images' side, in pixels")
+          ->check(between(32, 4096))
+          ->capture_default_str();
+      parser.add_option("--distance", render.options.distance, "Metres; 0.64, or what fits, unless given")
+          ->check(between(1e-6, 1e6));
+      parser
+          .add_option("--views", render.options.views,
+                      "Random viewpoints, in place of T-LESS's grid of 1,296")
+          ->check(between(1, 999999));
+      parser.add_option("--seed", render.options.seed, "For --views")->check(between(0, 1e18));
+    }
+    {
+      auto [parser, train] = add<TrainCommand>("train", "Train PoseNet");
+      parser.add_option("--out", train.out, "The run's folder")->required();
+      parser.add_flag("--resume", train.resume, "Go on with the run in --out, with its own settings");
+      add_settings(parser, train.choices);
+    }
+    auto [parser, sweep] =
+        add<SweepCommand>("sweep", "Run, or go on with, the study of alpha and beta or the ablation");
+    parser.add_option("--out", sweep.out, "The study's folder")->required();
+    add_enum<StudyKind>(parser, "--study", sweep.kind, "weights unless given");
+    parser.add_option("--seeds", sweep.seeds, "Runs of each variant")
+        ->check(between(1, 100))
+        ->capture_default_str();
+    parser.add_option("--only", sweep.only, "Just these variants, by name")->delimiter(',');
+    add_settings(parser, sweep.choices);
+  }
+
+  void add_model_commands() {
+    {
+      auto [parser, eval] = add<EvalCommand>("eval", "Score a run on its held-out images");
+      parser.add_option("RUN", eval.run, "A run's folder")->required();
+      parser.add_option("--data", eval.data, "Score every frame of this folder instead");
+      parser.add_flag("--skip-missing", eval.skip_missing,
+                      "With --data: go on without frames whose image or label is missing");
+    }
+    {
+      auto [parser, predict] = add<PredictCommand>("predict", "Estimate the camera's pose for each image");
+      parser.add_option("RUN", predict.run, "A run's folder, or a model file")->required();
+      parser.add_option("IMAGE", predict.images, "PNG, JPEG or BMP files")->required();
+    }
+    auto [parser, report] =
+        add<ReportCommand>("report", "Write a run's report.html again, also while it trains");
+    parser.add_option("RUN", report.run, "A run's folder")->required();
+  }
+
+  void add_checking_commands() {
+    {
+      auto [parser, inspect] = add<InspectCommand>(
+          "inspect", "Show every gradient of a run's next step, or of the step that failed");
+      parser.add_option("RUN", inspect.run, "A run's folder, or a checkpoint or fault bundle")->required();
+      parser.add_flag("--replay", inspect.replay,
+                      "Search the step for its fault anew, and compare its bits with the run's");
+      add_enum<DType>(parser, "--precision", inspect.precision, "In place of the run's");
+      add_enum<DType>(parser, "--head-precision", inspect.head_precision, "In place of the run's");
+      parser.add_flag("--against-fp64", inspect.against_fp64,
+                      "Give each tensor's error beside the same step in fp64");
+      parser.add_option("--dump", inspect.dump, "Write the tensors whose names hold this text as .npy")
+          ->allow_extra_args(false);
+      parser.add_option("--out", inspect.dump_folder, "Where; RUN/tensors unless given");
+    }
+    {
+      auto [parser, gradcheck] =
+          add<GradcheckCommand>("gradcheck", "Check every op, loss and model against finite differences");
+      parser.add_option("--filter", gradcheck.filter, "Only the cases whose names hold this text");
+    }
+    auto [parser, doctor] =
+        add<DoctorCommand>("doctor", "Say what hardware was found, and check the kernels on it");
+    parser.add_option("--filter", doctor.filter, "Only the cases whose names hold this text");
+  }
+
+  CLI::App app_{"Pose estimation, with every gradient open to inspection.", "posegrad"};
+  MachineOptions machine_;
+  DType precision_ = DType::f32;
+  std::optional<Answer> answer_;
+};
+
+}  // namespace
+
+int run_command_line(std::vector<std::string> arguments, std::ostream& out, std::ostream& errors) {
+  const bool json = std::ranges::count(arguments, "--json") > 0;
+  std::string problem;
+  try {
+    const std::optional<Answer> answer = CommandLine().run(std::move(arguments), out);
+    if (!answer) return Answer::success;
+    if (json && answer->code != Answer::success) errors << answer->text << '\n';
+    out << (json ? to_text(answer->json) : answer->text) << std::endl;
+    return answer->code;
+  } catch (const std::bad_alloc&) {
+    problem = "out of memory: try a smaller --batch, --size or --width";
+  } catch (const std::exception& error) {
+    problem = error.what();
+  }
+  std::ranges::replace(problem, '\n', ' ');
+  errors << "posegrad: " << problem << '\n';
+  if (json) out << to_text({{"error", problem}}) << std::endl;
+  return Answer::bad_input;
+}
+
+}  // namespace posegrad::experiments

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "data/rendered_set.h"
+#include "experiments/run/pose_model.h"
+#include "experiments/run/study.h"
+
+// The commands, apart from their spelling on the command line. Bad usage or input throws an `Error`.
+
+namespace posegrad::experiments {
+
+/// What a command prints, as JSON or for a person.
+struct Answer {
+  enum Code : std::uint8_t { success = 0, untrustworthy = 1, bad_input = 2, interrupted = 130 };
+
+  Json json;
+  std::string text;
+  Code code = success;
+};
+
+struct RenderCommand {
+  Path mesh, out;
+  double unit = geometry::kMillimetre;
+  data::RenderOptions options{.object = 0};  ///< Object 0 takes the number in the mesh's name.
+
+  Answer operator()() const;
+};
+
+struct TrainCommand {
+  Path out;
+  Json choices = Json::object();  ///< Of `Settings`.
+  bool resume = false;
+
+  Answer operator()(Device device) const;
+};
+
+struct EvalCommand {
+  Path run;
+  Path data;  ///< If given, all of these frames are scored, and not the run's held-out ones.
+  bool skip_missing = false;
+
+  Answer operator()(const Compute& compute) const;
+};
+
+struct PredictCommand {
+  Path run;
+  std::vector<Path> images;
+
+  Answer operator()(const Compute& compute) const;
+};
+
+struct ReportCommand {
+  Path run;
+
+  Answer operator()(Device device) const;
+};
+
+struct SweepCommand {
+  Path out;
+  StudyKind kind = StudyKind::weights;
+  int seeds = 3;
+  std::vector<std::string> only;
+  Json choices = Json::object();
+
+  Answer operator()(Device device) const;
+};
+
+struct InspectCommand {
+  Path run;
+  bool replay = false, against_fp64 = false;
+  std::optional<DType> precision, head_precision;  ///< The run's own, unless given.
+  std::vector<std::string> dump;                   ///< Parts of tensors' names.
+  Path dump_folder;
+
+  Answer operator()(Device device) const;
+};
+
+struct DemoCommand {
+  Path out;  ///< If empty, the first of runs/demo, runs/demo-2, ... that is free.
+  int64_t steps = 3000;
+
+  Answer operator()(Device device) const;
+};
+
+struct GradcheckCommand {
+  std::string filter;
+
+  Answer operator()(Device device) const;
+};
+
+struct DoctorCommand {
+  std::string filter;
+
+  Answer operator()(Device device) const;
+};
+
+}  // namespace posegrad::experiments

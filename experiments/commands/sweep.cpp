@@ -1,0 +1,35 @@
+#include "experiments/commands/commands.h"
+#include "experiments/report/study_report.h"
+#include "experiments/run/evaluation.h"
+#include "experiments/run/progress.h"
+
+namespace posegrad::experiments {
+
+Answer SweepCommand::operator()(Device device) const {
+  const Study study(out, kind, seeds, choices, only);
+  const Path marker = out / "sweep.json";
+  if (!exists(marker)) require_unused(out, "choose another --out");
+  const TrainingData data(new_settings(study.variants[0].choices));
+  const FolderLock lock(out);
+  const auto summarize = [&] {
+    Json summary{{"study", kind}, {"seeds", seeds}, {"variants", study.summary()}};
+    write_file(marker, to_text(summary, 2) + "\n");
+    return summary;
+  };
+  summarize();
+  catch_stop_requests();
+  study.train_all(device);
+
+  Answer answer{summarize(), "", stop_requested() ? Answer::interrupted : Answer::success};
+  write_study_report(study, data, device);
+  for (const Json& row : answer.json["variants"]) {
+    answer.text +=
+        fmt::format("{:<36}{} of {} runs{}\n", row["description"].get<std::string>(), row["runs"].size(),
+                    seeds, row["runs"].empty() ? "" : ", on average: " + describe_scores(row["mean"]));
+  }
+  if (stop_requested()) answer.text += "Interrupted and saved. The same command goes on.\n";
+  answer.text += "Report: " + (out / "report.html").string();
+  return answer;
+}
+
+}  // namespace posegrad::experiments

@@ -1,0 +1,159 @@
+#include "experiments/options.h"
+
+#include "data/text.h"
+#include "kernels/backend.h"
+
+namespace posegrad::experiments {
+namespace {
+
+/// Adds the options of one group.
+struct SettingOptions {
+  CLI::App& command;
+  Json& choices;
+  const char* group;
+
+  Json& place_of(std::string name) const {
+    std::ranges::replace(name, '-', '_');
+    return choices[name];
+  }
+  template <class T>
+  CLI::Option* value(const std::string& name, const std::string& help) const {
+    return command
+        .add_option_function<T>(
+            "--" + name, [*this, name](const T& given) { place_of(name) = given; }, help)
+        ->group(group);
+  }
+  template <class T>
+  void number(const std::string& name, double least, double most, const std::string& help) const {
+    value<T>(name, help)->check(between(least, most));
+  }
+  template <NamedEnum Enum>
+  void named(const std::string& name, const std::string& help) const {
+    value<std::string>(name, help)
+        ->check(CLI::IsMember(std::vector<std::string>(kNames<Enum>.begin(), kNames<Enum>.end())));
+  }
+  void flag(const std::string& name, const std::string& help) const {
+    const auto store = [*this, name](int64_t count) { place_of(name) = count > 0; };
+    command.add_flag_function(fmt::format("--{0},!--no-{0}", name), store, help)->group(group);
+  }
+};
+
+constexpr double kMostSteps = 1e9;
+
+void add_data_settings(const SettingOptions& add) {
+  const auto store = [&choices = add.choices](const std::string& folder) {
+    choices["data"] = absolute(Path(folder)).lexically_normal();
+  };
+  add.command
+      .add_option_function<std::string>(
+          "--data", store, "A BOP or T-LESS folder, or one of frame-N.color.* and frame-N.pose.txt")
+      ->group(add.group);
+  add.number<int>("object", 1, 999999, "The object's id, where the data holds several");
+  add.named<data::SplitRule>(
+      "split", "What is held out: a random fifth, every fifth block of ten frames, or bands of elevation");
+  add.flag("skip-missing", "Go on without frames whose image or label is missing");
+  add.value<std::vector<double>>("intrinsics", "FX,FY,CX,CY, for data that has none")
+      ->delimiter(',')
+      ->check(between(-1e6, 1e6));
+  add.flag("crop", "Cut away a plain background");
+  add.flag("augment", "Turn the camera a little, and vary the exposure");
+}
+
+void add_network_settings(const SettingOptions& add) {
+  add.number<int>("size", 32, 1024, "The input's side, in pixels");
+  add.number<double>("width", 0.01, 4, "Scales every layer's channels");
+  add.flag("batch-norm", "Batch norm in every convolution, in place of LRN");
+  add.flag("dropout", "Dropout in the heads");
+  add.flag("separate-branches", "A hidden layer each for translation and rotation");
+  add.named<models::TranslationForm>("translation", "What the translation outputs mean");
+  add.named<models::RotationForm>("rotation", "What the rotation outputs mean");
+  add.number<int>("guesses", 1, 64, "Poses that each head offers and scores");
+}
+
+void add_loss_settings(const SettingOptions& add) {
+  add.named<models::PoseLoss>("loss", "How poses are compared");
+  add.number<double>("alpha", 0, 1e38, "The weight of translation, in the paper's recipe");
+  add.number<double>("beta", 0, 1e38, "The weight of rotation, in the paper's recipe");
+  add.flag("learned-weights", "Learn the terms' weights");
+  add.flag("symmetries", "Accept any pose that models_info.json says looks the same");
+}
+
+void add_training_settings(const SettingOptions& add) {
+  add.value<std::string>("recipe", "The defaults of all these options; joint unless given")
+      ->check(CLI::IsMember({"paper", "joint"}));
+  add.number<int64_t>("steps", 1, kMostSteps, "Updates");
+  add.number<int>("batch", 1, 4096, "Images in a step");
+  add.number<double>("lr", 1e-30, 1e38, "The learning rate");
+  add.named<UpdateRule::Kind>("optimizer", "sgd has a momentum of 0.9");
+  add.named<Schedule::Kind>("schedule", "drop divides the rate by ten after each third of the run");
+  add.number<double>("weight-decay", 0, 1e3, "Weight decay");
+  add.number<int64_t>("seed", 0, 1e18, "For weights, batches and dropout; the split has its own");
+  add.named<DType>("precision", "How activations and their gradients are stored");
+  add.named<DType>("head-precision", "The same for the heads' last layers and the loss");
+  const auto store = [&choices = add.choices](const std::string& word) {
+    choices["loss_scale"] = data::to_number(word).value_or(0);
+  };
+  add.command
+      .add_option_function<std::string>("--loss-scale", store,
+                                        "A number, or dynamic, which is the default in fp16")
+      ->check(CLI::IsMember({"dynamic"}) | between(1e-30, 1e38))
+      ->group(add.group);
+  add.number<int64_t>("checkpoint-every", 0, kMostSteps,
+                      "Steps between checkpoints; 0 saves only at the end");
+  add.number<int64_t>("eval-every", 0, kMostSteps,
+                      "Steps between scores on the held-out images; 0 for never");
+  add.number<int64_t>("inspect-every", 0, kMostSteps, "Steps between rows of gradients.jsonl; 0 for never");
+}
+
+}  // namespace
+
+CLI::Validator between(double least, double most) {
+  const auto check = [=](const std::string& word) {
+    const double number = data::to_number(word).value_or(std::nan(""));
+    return number >= least && number <= most
+               ? ""
+               : fmt::format("{} is not a number from {:g} to {:g}", word, least, most);
+  };
+  return {check, ""};
+}
+
+void MachineOptions::add_to(CLI::App& command) {
+  const auto add = [&](const char* name, std::string& target, const char* help,
+                       const std::vector<std::string>& words) {
+    command.add_option(name, target, help)
+        ->check(CLI::IsMember(words))
+        ->capture_default_str()
+        ->group("Machine");
+  };
+  add("--device", device_, "auto takes a GPU if there is one", {"auto", "cpu", "cuda"});
+  add("--convolution", convolution_, "Whose convolutions run on a GPU", {"posegrad", "cudnn"});
+  add("--linear", linear_, "Whose fully connected layers run on a GPU", {"posegrad", "cublas"});
+  add("--instructions", instructions_, "The CPU's instruction set", {"auto", "portable", "avx2", "avx512"});
+  command.add_option("--threads", threads_, "CPU threads; all cores unless given")
+      ->check(between(1, 1024))
+      ->group("Machine");
+}
+
+Device MachineOptions::choose() const {
+  using kernels::InstructionSet;
+  if (threads_ > 0) kernels::use_threads(threads_);
+  kernels::use_instruction_set(instructions_ == "auto"     ? kernels::widest_instruction_set()
+                               : instructions_ == "avx2"   ? InstructionSet::avx2
+                               : instructions_ == "avx512" ? InstructionSet::avx512
+                                                           : InstructionSet::portable);
+  kernels::vendor_choice() = {.cublas_linear = linear_ == "cublas",
+                              .cudnn_convolution = convolution_ == "cudnn"};
+  if (device_ == "cpu") return Device::cpu;
+  const std::string problem = kernels::why_no_cuda();
+  require(problem.empty() || device_ == "auto", "--device cuda: {}", problem);
+  return problem.empty() ? Device::cuda : Device::cpu;
+}
+
+void add_settings(CLI::App& command, Json& choices) {
+  add_data_settings({command, choices, "Data"});
+  add_training_settings({command, choices, "Training"});
+  add_network_settings({command, choices, "Network"});
+  add_loss_settings({command, choices, "Loss"});
+}
+
+}  // namespace posegrad::experiments

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "experiments/run/pose_model.h"
+
+// The options that several commands share.
+
+namespace posegrad::experiments {
+
+/// Accepts numbers in [least, most]; unlike CLI::Range, not NaN.
+CLI::Validator between(double least, double most);
+
+/// An option whose value is one of an enum's names.
+template <NamedEnum Enum, class Target>
+CLI::Option* add_enum(CLI::App& command, const std::string& name, Target& target, const std::string& help) {
+  const auto store = [&target](const std::string& word) { target = Json(word).get<Enum>(); };
+  return command.add_option_function<std::string>(name, store, help)
+      ->check(CLI::IsMember(std::vector<std::string>(kNames<Enum>.begin(), kNames<Enum>.end())));
+}
+
+/// --device, --threads, and the choice of vendor libraries and instruction set.
+class MachineOptions {
+ public:
+  void add_to(CLI::App& command);
+  /// Applies the options. Throws if the device cannot be used.
+  Device choose() const;
+
+ private:
+  std::string device_ = "auto", convolution_ = "posegrad", linear_ = "cublas", instructions_ = "auto";
+  int threads_ = 0;
+};
+
+/// An option for each field of `Settings`. Those that are given go into `choices`.
+void add_settings(CLI::App& command, Json& choices);
+
+}  // namespace posegrad::experiments

@@ -1,0 +1,48 @@
+#include "experiments/run/model_card.h"
+
+namespace posegrad {
+namespace geometry {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Box, left, top, width, height)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symmetries::Axis, direction, point)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symmetries, discrete, continuous)
+}  // namespace geometry
+namespace data {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Framing, size, width, height, box)
+}  // namespace data
+namespace models {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoseNetLayout, size, width, batch_norm, dropout, separate_branches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoseCoding, rotation, translation_in_world, origin, offset, unit, anchors)
+}  // namespace models
+
+namespace experiments {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelCard, layout, framing, pixel_mean, pixel_deviation, coding,
+                                   data_fingerprint, object, symmetries, spread)
+
+void ModelCard::write_to(nn::Archive& archive) const {
+  archive.metadata["architecture"] = "posenet";
+  archive.metadata["format_version"] = std::to_string(kFormatVersion);
+  archive.metadata["card"] = to_text(*this);
+}
+
+ModelCard ModelCard::read_from(const nn::Archive& archive, const Path& file) {
+  const Json version = metadata_of(archive, "format_version", file);
+  require(version == kFormatVersion, "{} has format version {}, and this posegrad reads version {}",
+          file.string(), version.dump(), kFormatVersion);
+  try {
+    return metadata_of(archive, "card", file);
+  } catch (const Json::exception&) {
+    fail("cannot read {}: its model card is damaged", file.string());
+  }
+}
+
+Json metadata_of(const nn::Archive& archive, const std::string& key, const Path& file) {
+  require(archive.metadata.contains(key), "{} was not written by posegrad train: it has no {}", file.string(),
+          key);
+  Json json = Json::parse(archive.metadata.at(key), nullptr, false);
+  require(!json.is_discarded(), "cannot read {}: its {} is damaged", file.string(), key);
+  return json;
+}
+
+}  // namespace experiments
+}  // namespace posegrad

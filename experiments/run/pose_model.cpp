@@ -1,0 +1,76 @@
+#include "experiments/run/pose_model.h"
+
+#include "experiments/run/run_folder.h"
+#include "kernels/math/warp.h"
+
+namespace posegrad::experiments {
+
+ImageBatch::ImageBatch(const ModelCard& card, const Compute& compute, int64_t count)
+    : images(full({count, card.layout.size, card.layout.size, 3}, 0, DType::u8, compute.device)),
+      warps(full({count, kernels::WarpImages::kWarpColumns}, 0, accumulator_of(compute.precision),
+                 compute.device)) {}
+
+void ImageBatch::set(const ModelCard& card, std::span<const data::Sample> samples) const {
+  std::vector<std::uint8_t> pixels;
+  pixels.reserve(images.elements());
+  std::vector<double> numbers;
+  for (const data::Sample& sample : samples) {
+    pixels.insert(pixels.end(), sample.view->image.pixels.begin(), sample.view->image.pixels.end());
+    std::ranges::copy(sample.source_from_result.transpose().reshaped(), std::back_inserter(numbers));
+    numbers.push_back(sample.gain / 255 / card.pixel_deviation);
+    numbers.push_back((sample.offset - card.pixel_mean) / card.pixel_deviation);
+  }
+  set_bytes(images, std::as_bytes(std::span(pixels)));
+  set_values(warps, numbers);
+}
+
+PoseModel::PoseModel(ModelCard card, const Compute& compute)
+    : card_(std::move(card)),
+      compute_(compute),
+      parameters_(compute.precision, compute.device),
+      network_(parameters_, card_.layout, card_.coding.head_outputs()) {}
+
+std::unique_ptr<PoseModel> PoseModel::load(const Path& path, const Compute& compute) {
+  const Path file = is_regular_file(path) ? path : RunFolder{path}.model();
+  const nn::Archive archive = nn::load_safetensors(file);
+  auto model = std::make_unique<PoseModel>(ModelCard::read_from(archive, file), compute);
+  model->parameters_.load(archive.tensors);
+  return model;
+}
+
+nn::Archive PoseModel::archive() const {
+  nn::Archive archive{parameters_.named()};
+  std::erase_if(archive.tensors, [](const auto& entry) { return entry.first.starts_with("loss."); });
+  card_.write_to(archive);
+  return archive;
+}
+
+Var PoseModel::operator()(const ImageBatch& batch, const nn::Mode& mode) const {
+  const Scope scope("input");
+  return network_(warp_images(batch.images, batch.warps, compute_.precision), mode, compute_.head_precision);
+}
+
+std::vector<models::PoseEstimate> PoseModel::estimate(const std::vector<data::View>& views) {
+  // On the CPU, few enough pixels at a time that the early layers stay in the cache.
+  const int side = card_.layout.size;
+  const size_t most = compute_.device == Device::cuda ? 32 : std::clamp(200000 / (side * side), 4, 32);
+  const size_t size = std::min(most, views.size());
+  std::vector<models::PoseEstimate> estimates;
+  for (size_t first = 0; first < views.size(); first += size) {
+    if (!inference_.contains(size)) {
+      Inference& made =
+          inference_.emplace(size, Inference{{card_, compute_, static_cast<int64_t>(size)}}).first->second;
+      made.graph = Graph([&] { made.outputs = keep((*this)(made.batch, {}).value()); });
+    }
+    const Inference& inference = inference_.at(size);
+    std::vector<data::Sample> samples;
+    for (size_t i = first; i < first + size; ++i) samples.push_back({&views[std::min(i, views.size() - 1)]});
+    inference.batch.set(card_, samples);
+    inference.graph();
+    std::ranges::move(card_.coding.decode(inference.outputs), std::back_inserter(estimates));
+  }
+  estimates.resize(views.size());
+  return estimates;
+}
+
+}  // namespace posegrad::experiments

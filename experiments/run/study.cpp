@@ -1,0 +1,126 @@
+#include "experiments/run/study.h"
+
+#include "data/parallel.h"
+#include "experiments/run/progress.h"
+
+namespace posegrad::experiments {
+namespace {
+
+std::vector<Study::Variant> weight_variants() {
+  constexpr std::array<std::array<double, 2>, 11> kWeights{{{0.01, 0},
+                                                            {0, 1},
+                                                            {0.001, 1},
+                                                            {0.005, 1},
+                                                            {0.006, 1},
+                                                            {0.0075, 1},
+                                                            {0.005, 0.5},
+                                                            {0.005, 1.2},
+                                                            {0.005, 1.5},
+                                                            {0.005, 2},
+                                                            {0.005, 3}}};
+  std::vector<Study::Variant> variants;
+  variants.reserve(kWeights.size());
+  for (const auto& [alpha, beta] : kWeights) {
+    variants.push_back(
+        {fmt::format("alpha{}_beta{}", alpha, beta),
+         fmt::format("α = {}, β = {}", alpha, beta),
+         {{"recipe", "paper"}, {"size", 64}, {"width", 0.25}, {"alpha", alpha}, {"beta", beta}}});
+  }
+  return variants;
+}
+
+std::vector<Study::Variant> ablation_variants() {
+  return {
+      {"joint", "the joint recipe", Json::object()},
+      {"millimetres", "camera centre in millimetres", {{"translation", "millimetres"}}},
+      {"learned",
+       "the same, with learned weights",
+       {{"translation", "millimetres"}, {"learned_weights", true}}},
+      {"normalised", "normalised camera centre", {{"translation", "normalised"}}},
+      {"separate",
+       "the same, with separate branches",
+       {{"translation", "normalised"}, {"separate_branches", true}}},
+      {"one-guess", "one guess", {{"guesses", 1}}},
+      {"no-symmetries", "symmetries ignored in training", {{"symmetries", false}}},
+      {"euclidean", "the paper's quaternion loss", {{"loss", "euclidean"}}},
+      {"sign-invariant", "sign-invariant quaternion loss", {{"loss", "sign-invariant"}}},
+      {"geodesic", "geodesic loss", {{"loss", "geodesic"}}},
+      {"surface", "Brégier's surface distance", {{"loss", "surface"}}},
+      {"reprojection", "reprojection loss", {{"loss", "reprojection"}}},
+      {"quaternion", "quaternion head", {{"rotation", "quaternion"}}},
+      {"6d", "6D head", {{"rotation", "6d"}}},
+      {"no-batch-norm", "no batch norm", {{"batch_norm", false}}},
+      {"no-augment", "no augmentation", {{"augment", false}}},
+  };
+}
+
+}  // namespace
+
+Study::Study(Path folder, StudyKind kind, int seeds, const Json& choices,
+             const std::vector<std::string>& only)
+    : folder(std::move(folder)),
+      kind(kind),
+      seeds(seeds),
+      variants(kind == StudyKind::weights ? weight_variants() : ablation_variants()) {
+  for (const char* key : {"recipe", "alpha", "beta", "seed"})
+    require(!choices.contains(key), "a sweep sets --{} itself", key);
+  std::vector<std::string> names;
+  for (Variant& variant : variants) {
+    // The user's choices stand, except for what makes an ablation's variant what it is.
+    Json merged = kind == StudyKind::weights ? variant.choices : choices;
+    merged.update(kind == StudyKind::weights ? choices : variant.choices);
+    variant.choices = merged;
+    names.push_back(variant.name);
+  }
+  for (const std::string& name : only)
+    require(std::ranges::count(names, name) > 0, "--only: {} is not one of {}", name, fmt::join(names, ", "));
+  std::erase_if(variants, [&](const Variant& variant) {
+    return !only.empty() && std::ranges::count(only, variant.name) == 0;
+  });
+  for (const Variant& variant : variants) new_settings(variant.choices);  // Refuse now, not hours in.
+}
+
+void Study::train_all(Device device) const {
+  std::vector<std::pair<RunFolder, Settings>> jobs;
+  for (int seed = 1; seed <= seeds; ++seed) {
+    for (const Variant& variant : variants) {
+      const RunFolder place = run(variant, seed);
+      Json choices = variant.choices;
+      choices["seed"] = seed;
+      const Settings settings = place.settings_for(choices, true);
+      const Json result = place.result();
+      if (result.is_null() || (result["last_step"] != settings.steps && result["first_nonfinite"].is_null()))
+        jobs.emplace_back(place, settings);
+    }
+  }
+  const auto work = [&](size_t job) {
+    const auto& [place, settings] = jobs[job];
+    if (!stop_requested()) train(settings, TrainingData(settings), place, device, place.path.filename());
+  };
+  if (device == Device::cpu) return data::for_each_job(jobs.size(), work);
+  for (size_t job = 0; job < jobs.size(); ++job) work(job);
+}
+
+Json Study::summary() const {
+  Json rows = Json::array();
+  for (const Variant& variant : variants) {
+    Json row{{"name", variant.name},
+             {"description", variant.description},
+             {"runs", Json::array()},
+             {"mean", Json::object()}};
+    for (int seed = 1; seed <= seeds; ++seed) {
+      if (Json result = run(variant, seed).result(); !result.is_null() && !result["held_out"].is_null())
+        row["runs"].push_back(std::move(result));
+    }
+    for (const Json& result : row["runs"]) {
+      for (const auto& [key, score] : result["held_out"].items()) {
+        row["mean"][key] =
+            row["mean"].value(key, 0.0) + number_of(score) / static_cast<double>(row["runs"].size());
+      }
+    }
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+}  // namespace posegrad::experiments

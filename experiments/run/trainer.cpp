@@ -1,0 +1,87 @@
+#include "experiments/run/trainer.h"
+
+#include "tensor/checksum.h"
+
+namespace posegrad::experiments {
+namespace {
+
+Compute compute_for(const Settings& settings, Device device) {
+  return {device, settings.precision, settings.head_precision};
+}
+
+models::ObjectiveOptions objective_of(const Settings& settings, const ModelCard& card) {
+  return {settings.loss,
+          settings.alpha,
+          settings.beta,
+          settings.learned_weights,
+          settings.symmetries ? card.symmetries : geometry::Symmetries{},
+          card.spread};
+}
+
+const nn::Parameters& initialized(nn::Parameters& parameters, int64_t seed) {
+  parameters.initialize(seed);
+  return parameters;
+}
+
+}  // namespace
+
+Trainer::Trainer(const Settings& settings, const ModelCard& card, Device device)
+    : settings_(settings),
+      model_(card, compute_for(settings, device)),
+      batch_(card, compute_for(settings, device), settings.batch),
+      objective_(model_.parameters(), card.coding, objective_of(settings, card), settings.batch),
+      optimizer_(initialized(model_.parameters(), settings.seed), settings.update_rule()),
+      step_(
+          optimizer_, [this](const nn::Mode& mode) { return objective_(model_(batch_, mode)); },
+          settings.seed) {}
+
+void Trainer::feed(const std::vector<data::Sample>& samples) {
+  std::vector<geometry::Pose> poses;
+  files_.clear();
+  for (const data::Sample& sample : samples) {
+    poses.push_back(sample.camera_from_world);
+    files_.push_back(sample.view->file);
+  }
+  batch_.set(model_.card(), samples);
+  objective_.set_labels(poses);
+}
+
+nn::NamedTensors Trainer::tensors() const {
+  nn::NamedTensors tensors{{"batch.images", batch_.images}, {"batch.warps", batch_.warps}};
+  tensors.merge(objective_.labels());
+  tensors.merge(optimizer_.parameters().named());
+  tensors.merge(optimizer_.named());
+  return tensors;
+}
+
+nn::Archive Trainer::checkpoint() const {
+  nn::Archive archive{tensors(), {{"settings", to_text(settings_)}, {"batch_files", to_text(files_)}}};
+  model_.card().write_to(archive);
+  return archive;
+}
+
+void Trainer::restore(const nn::Archive& checkpoint, const Path& file) {
+  nn::restore(tensors(), checkpoint.tensors);
+  metadata_of(checkpoint, "batch_files", file).get_to(files_);
+  optimizer_.clear_fault();
+}
+
+Json Trainer::first_nonfinite() const {
+  const std::optional<NonFinite> found = step_.trace_fault(settings_.batch);
+  if (!found) return nullptr;
+  return {{"step", static_cast<int64_t>(state().step) + 1},
+          {"phase", name_of(found->site.phase)},
+          {"op", found->op},
+          {"layer", found->site.layer},
+          {"value", std::isnan(found->value) ? "nan" : fmt::format("{}", found->value)},
+          {"sample", found->sample ? Json(files_.at(*found->sample)) : Json()}};
+}
+
+std::string Trainer::gradient_checksum() const {
+  Checksum checksum;
+  checksum.add(bytes_of(step_.compute_gradients()));
+  checksum.add(bytes_of(optimizer_.parameters().gradients()));
+  return checksum.text();
+}
+
+}  // namespace posegrad::experiments

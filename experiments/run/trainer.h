@@ -1,0 +1,44 @@
+#pragma once
+
+#include "experiments/run/pose_model.h"
+#include "experiments/run/settings.h"
+#include "nn/training_step.h"
+
+namespace posegrad::experiments {
+
+/// A model, its loss, its optimiser and one batch, as a captured step. It knows nothing of data sets, so a
+/// checkpoint, which holds all four, is enough to rebuild it and repeat a step.
+class Trainer {
+ public:
+  Trainer(const Settings& settings, const ModelCard& card, Device device);
+
+  void feed(const std::vector<data::Sample>& samples);
+
+  nn::Archive checkpoint() const;
+  /// Converts between precisions and devices, and clears a fault.
+  void restore(const nn::Archive& checkpoint, const Path& file);
+
+  /// The first kernel to write a value that is not finite, for the batch in place: its `step` (counted from
+  /// 1), `phase`, `op`, `layer`, `value` and `sample`. Null if there is none.
+  Json first_nonfinite() const;
+  /// A checksum of the bits of the batch's loss and gradients.
+  std::string gradient_checksum() const;
+
+  PoseModel& model() { return model_; }
+  const nn::TrainingStep& step() const { return step_; }
+  StepState state() const { return optimizer_.state(); }
+  int terms_per_head() const { return objective_.terms_per_head(); }
+
+ private:
+  nn::NamedTensors tensors() const;
+
+  Settings settings_;
+  PoseModel model_;
+  ImageBatch batch_;
+  std::vector<std::string> files_;
+  models::PoseObjective objective_;
+  nn::Optimizer optimizer_;
+  nn::TrainingStep step_;
+};
+
+}  // namespace posegrad::experiments

@@ -1,0 +1,88 @@
+#include "experiments/run/training_data.h"
+
+#include "tensor/checksum.h"
+
+namespace posegrad::experiments {
+namespace {
+
+void fit_pixel_scale(ModelCard& card, const std::vector<data::View>& views) {
+  int64_t sum = 0;
+  int64_t squares = 0;
+  for (const data::View& view : views) {
+    for (const int64_t value : view.image.pixels) {
+      sum += value;
+      squares += value * value;
+    }
+  }
+  const auto count = static_cast<double>(views.size() * views[0].image.pixels.size());
+  card.pixel_mean = static_cast<double>(sum) / count / 255;
+  const double variance =
+      static_cast<double>(squares) / count / (255 * 255) - card.pixel_mean * card.pixel_mean;
+  card.pixel_deviation = std::sqrt(std::max(variance, 1e-4));
+}
+
+}  // namespace
+
+data::Dataset read_dataset(const Settings& settings) {
+  constexpr size_t kMostNamed = 10;
+  data::Dataset dataset = data::read_dataset(settings.data, {settings.object, settings.skip_missing});
+  for (const auto& [file, reason] :
+       std::span(dataset.skipped).first(std::min(kMostNamed, dataset.skipped.size()))) {
+    fmt::print(stderr, "skipped {}: {}\n", file, reason);
+  }
+  if (!dataset.skipped.empty())
+    fmt::print(stderr, "{} frames skipped, {} used\n", dataset.skipped.size(), dataset.frames.size());
+  if (const std::vector<double>& k = settings.intrinsics; !k.empty()) {
+    for (data::Frame& frame : dataset.frames) frame.camera = {k[0], k[1], k[2], k[3]};
+  }
+  return dataset;
+}
+
+std::vector<geometry::Pose> poses_of(const std::vector<data::View>& views) {
+  std::vector<geometry::Pose> poses(views.size());
+  std::ranges::transform(views, poses.begin(), &data::View::camera_from_world);
+  return poses;
+}
+
+TrainingData::TrainingData(const Settings& settings, const std::optional<data::Framing>& known)
+    : dataset(read_dataset(settings)) {
+  const data::Split split = data::split_frames(dataset, settings.split);
+  std::vector<Path> images;
+  for (const int frame : split.training) images.push_back(dataset.frames[frame].image);
+  framing = known ? *known : data::fit_framing(images, settings.size, settings.crop);
+  training = data::load_views(dataset, split.training, framing);
+  held_out = data::load_views(dataset, split.held_out, framing);
+}
+
+std::string TrainingData::fingerprint() const {
+  Checksum checksum;
+  for (const data::View& view : training) {
+    // Rounded, so that another build's last digits do not count as a change.
+    const Eigen::Matrix4i label = (view.camera_from_world.matrix() * 1000).array().round().cast<int>();
+    checksum.add(view.image.pixels).add(std::span(label.data(), label.size()));
+  }
+  return checksum.text();
+}
+
+ModelCard TrainingData::fit_card(const Settings& settings) const {
+  models::CodingOptions options{settings.translation, settings.rotation, settings.guesses};
+  if (settings.loss >= models::PoseLoss::surface) {
+    require(dataset.mesh.has_value(), "--loss {} needs the object's mesh, and {} has none",
+            Json(settings.loss).get<std::string>(), settings.data);
+    options.surface = geometry::surface_moments(geometry::load_mesh(*dataset.mesh));
+  }
+  ModelCard card{
+      .layout = {settings.size, settings.width, settings.batch_norm, settings.dropout,
+                 settings.separate_branches},
+      .framing = framing,
+      .coding = models::fit_coding(
+          poses_of(training), settings.symmetries ? dataset.symmetries : geometry::Symmetries{}, options),
+      .data_fingerprint = fingerprint(),
+      .object = dataset.object,
+      .symmetries = dataset.symmetries};
+  if (options.surface) card.spread = options.surface->spread;
+  fit_pixel_scale(card, training);
+  return card;
+}
+
+}  // namespace posegrad::experiments

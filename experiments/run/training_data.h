@@ -1,0 +1,29 @@
+#pragma once
+
+#include "data/views.h"
+#include "experiments/run/model_card.h"
+#include "experiments/run/settings.h"
+
+namespace posegrad::experiments {
+
+/// A data set, split, decoded and framed.
+struct TrainingData {
+  data::Dataset dataset;
+  data::Framing framing;
+  std::vector<data::View> training, held_out;
+
+  /// Fits the framing to the training images, unless a model's own is given.
+  explicit TrainingData(const Settings& settings, const std::optional<data::Framing>& known = {});
+
+  /// Changes if a training image or label does.
+  std::string fingerprint() const;
+  /// The card of a new model. It depends on the training views alone.
+  ModelCard fit_card(const Settings& settings) const;
+};
+
+/// Reads the settings' data set, and reports on standard error what was skipped.
+data::Dataset read_dataset(const Settings& settings);
+
+std::vector<geometry::Pose> poses_of(const std::vector<data::View>& views);
+
+}  // namespace posegrad::experiments
