@@ -93,8 +93,9 @@ class CommandLine {
       parser.add_flag("--resume", train.resume, "Go on with the run in --out, with its own settings");
       add_settings(parser, train.choices);
     }
-    auto [parser, sweep] =
-        add<SweepCommand>("sweep", "Run, or go on with, the study of alpha and beta or the ablation");
+    auto [parser, sweep] = add<SweepCommand>(
+        "sweep",
+        "Run, or go on with, a study: of alpha and beta, of the joint recipe's parts, or of both recipes");
     parser.add_option("--out", sweep.out, "The study's folder")->required();
     add_enum<StudyKind>(parser, "--study", sweep.kind, "weights unless given");
     parser.add_option("--seeds", sweep.seeds, "Runs of each variant")

@@ -23,5 +23,27 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 # posegrad_gpu defines cuda_backend(). The tests link an emulated one in its place.
-add_library(posegrad_gpu OBJECT cuda/absent.cpp)
+add_library(posegrad_gpu OBJECT)
 target_link_libraries(posegrad_gpu PUBLIC posegrad_kernels PRIVATE posegrad_options)
+if(NOT POSEGRAD_HAS_CUDA)
+  target_sources(posegrad_gpu PRIVATE cuda/absent.cpp)
+  return()
+endif()
+
+target_sources(posegrad_gpu PRIVATE cuda/convolution.cu cuda/loops.cu cuda/cuda_backend.cpp cuda/runtime.cpp
+  vendor/cublas.cpp vendor/cusolver.cpp vendor/library.cpp)
+# A register that spills to memory is the one slowdown that shows without a GPU, so it is a warning.
+target_compile_options(posegrad_gpu PRIVATE
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo;-Xptxas=--warn-on-spills>"
+  "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${POSEGRAD_WERROR}>>:--Werror=all-warnings>")
+# The runtime is linked in and finds the driver by itself, so the program also starts where there is none.
+target_link_libraries(posegrad_gpu PUBLIC CUDA::cudart_static ${CMAKE_DL_LIBS})
+target_link_options(posegrad_gpu INTERFACE "LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}")
+
+find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(CUDNN_INCLUDE_DIR)
+  target_sources(posegrad_gpu PRIVATE vendor/cudnn.cpp)
+  target_include_directories(posegrad_gpu SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+else()
+  target_sources(posegrad_gpu PRIVATE vendor/no_cudnn.cpp)
+endif()

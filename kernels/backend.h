@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -47,6 +48,8 @@ struct VendorChoice {
   bool cusolver_svd = false;
 };
 VendorChoice& vendor_choice();
+/// For each library that this build can use, whether it loads.
+std::map<std::string, bool> vendor_libraries();
 
 /// The CPU's instruction sets, narrowest first. The widest one present is used unless another is chosen.
 enum class InstructionSet : std::uint8_t { portable, avx2, avx512, avx512_bf16 };

@@ -36,6 +36,7 @@ Grid with_alignment(Grid grid, const Submission& submission);
 /// written and becomes a `Sink`; anything else is passed as it is. So the memory plan cannot miss an operand.
 template <class K, class... Operands>
 void launch(std::string op, Grid grid, const Operands&... operands) {
+  grid.fp64 |= Fp64Kernel<K>;
   Submission submission{std::move(op)};
   (detail::declare(submission, operands), ...);
   submission.launch = [operands..., grid = detail::with_alignment(grid, submission),

@@ -7,7 +7,7 @@ namespace posegrad::experiments {
 
 Answer SweepCommand::operator()(Device device) const {
   const Study study(out, kind, seeds, choices, only);
-  const Path marker = out / "sweep.json";
+  const Path marker = out / Study::kSummaryName;
   if (!exists(marker)) require_unused(out, "choose another --out");
   const TrainingData data(new_settings(study.variants[0].choices));
   const FolderLock lock(out);
@@ -27,7 +27,8 @@ Answer SweepCommand::operator()(Device device) const {
         fmt::format("{:<36}{} of {} runs{}\n", row["description"].get<std::string>(), row["runs"].size(),
                     seeds, row["runs"].empty() ? "" : ", on average: " + describe_scores(row["mean"]));
   }
-  if (stop_requested()) answer.text += "Interrupted and saved. The same command goes on.\n";
+  if (stop_requested())
+    answer.text += "Interrupted and saved. posegrad sweep goes on from there, given the same options.\n";
   answer.text += "Report: " + (out / "report.html").string();
   return answer;
 }

@@ -60,11 +60,15 @@ void StepLog::append(const Json& row) const {
   if (!(file << to_text(row) << std::endl)) fail("cannot write {}: {}", path_.string(), std::strerror(errno));
 }
 
-std::vector<Json> StepLog::read(const Path& path) {
+std::vector<Json> StepLog::read(const Path& path, const std::vector<std::string>& keys) {
+  const auto wanted = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    return keys.empty() || depth != 1 || event != Json::parse_event_t::key ||
+           std::ranges::count(keys, parsed.get<std::string>()) > 0;
+  };
   std::vector<Json> rows;
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
-    if (Json row = Json::parse(line, nullptr, false); row.contains("step")) rows.push_back(std::move(row));
+    if (Json row = Json::parse(line, wanted, false); row.contains("step")) rows.push_back(std::move(row));
   }
   return rows;
 }

@@ -50,7 +50,8 @@ class StepLog {
   void append(const Json& row) const;
 
   /// A missing file has no rows, and a line cut short by a crash is left out.
-  static std::vector<Json> read(const Path& path);
+  /// With `keys`, rows keep only those.
+  static std::vector<Json> read(const Path& path, const std::vector<std::string>& keys = {});
 
  private:
   Path path_;

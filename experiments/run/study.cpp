@@ -54,6 +54,11 @@ std::vector<Study::Variant> ablation_variants() {
   };
 }
 
+std::vector<Study::Variant> recipe_variants() {
+  return {{"paper", "the paper's loss", {{"recipe", "paper"}, {"size", 64}, {"width", 0.25}}},
+          {"joint", "the joint recipe", Json::object()}};
+}
+
 }  // namespace
 
 Study::Study(Path folder, StudyKind kind, int seeds, const Json& choices,
@@ -61,14 +66,15 @@ Study::Study(Path folder, StudyKind kind, int seeds, const Json& choices,
     : folder(std::move(folder)),
       kind(kind),
       seeds(seeds),
-      variants(kind == StudyKind::weights ? weight_variants() : ablation_variants()) {
+      variants(
+          std::array{weight_variants, ablation_variants, recipe_variants}.at(static_cast<size_t>(kind))()) {
   for (const char* key : {"recipe", "alpha", "beta", "seed"})
     require(!choices.contains(key), "a sweep sets --{} itself", key);
   std::vector<std::string> names;
   for (Variant& variant : variants) {
     // The user's choices stand, except for what makes an ablation's variant what it is.
-    Json merged = kind == StudyKind::weights ? variant.choices : choices;
-    merged.update(kind == StudyKind::weights ? choices : variant.choices);
+    Json merged = kind == StudyKind::ablation ? choices : variant.choices;
+    merged.update(kind == StudyKind::ablation ? variant.choices : choices);
     variant.choices = merged;
     names.push_back(variant.name);
   }

@@ -7,6 +7,7 @@ namespace posegrad::experiments {
 enum class StudyKind : std::uint8_t {
   weights,   ///< The paper's recipe, at each of its (alpha, beta).
   ablation,  ///< The joint recipe, with one part changed at a time.
+  recipes,   ///< The two recipes, at the same size.
 };
 
 /// Variants of one recipe, each trained from several seeds.
@@ -15,6 +16,8 @@ struct Study {
     std::string name, description;
     Json choices;
   };
+
+  static constexpr const char* kSummaryName = "sweep.json";  ///< It also marks a folder as a study's.
 
   Path folder;
   StudyKind kind;
@@ -39,4 +42,5 @@ struct Study {
 }  // namespace posegrad::experiments
 
 template <>
-inline constexpr std::array posegrad::kNames<posegrad::experiments::StudyKind>{"weights", "ablation"};
+inline constexpr std::array posegrad::kNames<posegrad::experiments::StudyKind>{"weights", "ablation",
+                                                                               "recipes"};

@@ -104,7 +104,10 @@ void run_loop(const Grid& grid, const K& kernel) {
 
 template <class Real>
 void run_kernel(const Launch& launch) {
-  std::visit([&](const auto& kernel) { run_loop<Real>(launch.grid, kernel); }, launch.kernel);
+  const auto run = [&]<class K>(const K& kernel) {
+    if constexpr (std::is_same_v<Real, double> || !Fp64Kernel<K>) run_loop<Real>(launch.grid, kernel);
+  };
+  std::visit(run, launch.kernel);
 }
 
 }  // namespace posegrad::kernels::POSEGRAD_ISA

@@ -7,6 +7,8 @@ namespace posegrad::kernels {
 
 std::string why_no_cuda() { return "this build was made without the CUDA toolkit"; }
 
+std::map<std::string, bool> vendor_libraries() { return {}; }
+
 Backend& cuda_backend() { fail("CUDA is not available: {}", why_no_cuda()); }
 
 }  // namespace posegrad::kernels

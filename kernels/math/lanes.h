@@ -63,14 +63,22 @@ concept SumKernel = requires {
 template <class K>
 concept ScalarKernel = K::kScalar;
 
+/// A kernel that is only ever launched in fp64 says so, and is compiled only once.
+template <class K>
+concept Fp64Kernel = K::kFp64;
+
+template <class K>
+constexpr int kMaximaOf = [] {
+  if constexpr (requires { K::kMaxima; }) return K::kMaxima;
+  return 0;
+}();
+
 /// Folds `terms` into the running `sums` of a sum kernel.
 template <class K, class V>
 POSEGRAD_INLINE void fold(std::array<V, K::kSums>& sums, const std::array<V, K::kSums>& terms) {
-  int maxima = 0;
-  if constexpr (requires { K::kMaxima; }) maxima = K::kMaxima;
   POSEGRAD_UNROLL
   for (int i = 0; i < K::kSums; ++i) {
-    sums[i] = i < maxima ? select(sums[i] <= terms[i], terms[i], sums[i]) : sums[i] + terms[i];
+    sums[i] = i < kMaximaOf<K> ? select(sums[i] <= terms[i], terms[i], sums[i]) : sums[i] + terms[i];
   }
 }
 

@@ -29,7 +29,7 @@ struct GradientSquares {
 
 /// Totals the squares, decides whether the update is applied, and advances the `StepState`.
 struct DecideUpdate {
-  static constexpr bool kScalar = true;
+  static constexpr bool kScalar = true, kFp64 = true;
   static constexpr int kSums = 1;
   static constexpr double kGrowAfter = 1000;  // Clean steps.
   static constexpr double kLeastScale = 0x1p-10, kMostScale = 0x1p24;

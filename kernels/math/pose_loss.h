@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numbers>
+
 #include "kernels/math/pose_metric.h"
 #include "kernels/math/rotation.h"
 
@@ -174,7 +176,7 @@ struct PoseDistance {
       const Vector3<Real> point = (i < 2   ? axes.a
                                    : i < 4 ? axes.b
                                            : axes.c) *
-                                  Real(i % 2 == 0 ? 1.7320508 : -1.7320508);
+                                  Real(i % 2 == 0 ? std::numbers::sqrt3 : -std::numbers::sqrt3);
       const Vector3<Real> seen = transpose(guessed) * point + guessed_t + offset;
       const Vector3<Real> wanted = transpose(truth) * point + true_t + offset;
       const Vector3<Real> ray = direction(seen, norm(seen));

@@ -46,7 +46,7 @@ struct ProcrustesPull {
 };
 
 struct ProcrustesCentroids : Matches {
-  static constexpr bool kScalar = true;
+  static constexpr bool kScalar = true, kFp64 = true;
   static constexpr int kSums = 7;
 
   Sink fits;
@@ -72,7 +72,7 @@ struct ProcrustesCentroids : Matches {
 
 /// Writes R and t as [samples, 12]. A failed sample gets the identity.
 struct ProcrustesSolve : Matches {
-  static constexpr bool kScalar = true;
+  static constexpr bool kScalar = true, kFp64 = true;
   static constexpr int kSums = 9;
 
   Sink fits, transforms, status;
@@ -103,7 +103,7 @@ struct ProcrustesSolve : Matches {
 };
 
 struct ProcrustesBackward {
-  static constexpr bool kScalar = true;
+  static constexpr bool kScalar = true, kFp64 = true;
 
   View fits, transform_gradients;
   Sink pulls;
@@ -121,7 +121,7 @@ struct ProcrustesBackward {
 /// Spreads each sample's gradient over its matches. Failed samples, and ignored matches that are not
 /// finite, get none.
 struct ProcrustesMatchGradients : Matches {
-  static constexpr bool kScalar = true;
+  static constexpr bool kScalar = true, kFp64 = true;
 
   View fits, pulls, status;
   Sink dtargets, dsources, dweights;

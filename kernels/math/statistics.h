@@ -67,7 +67,7 @@ struct TallyColumns {
 
 /// Merges the columns' tallies into one.
 struct MergeTallies {
-  static constexpr bool kScalar = true;
+  static constexpr bool kScalar = true, kFp64 = true;
   static constexpr int kSums = Tally::kColumns;
   static constexpr int kMaxima = 1;
 

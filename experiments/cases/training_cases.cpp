@@ -1,0 +1,151 @@
+#include <fmt/core.h>
+
+#include "autograd/inspector.h"
+#include "autograd/ops.h"
+#include "experiments/cases/case.h"
+#include "models/pose_objective.h"
+#include "nn/optimizer.h"
+
+namespace posegrad::cases {
+namespace {
+
+constexpr int kUpdates = 5;
+
+Array naive_updates(const UpdateRule& rule, const std::array<double, kUpdates>& rate_factors,
+                    const Array& targets) {
+  Array weights = targets;
+  for (double& weight : weights.values) {
+    const double target = std::exchange(weight, 0.5);
+    double first = 0;
+    double second = 0;
+    for (int step = 1; step <= kUpdates; ++step) {
+      const double rate = rule.learning_rate * rate_factors.at(step - 1);
+      const bool decoupled = rule.kind == UpdateRule::Kind::adamw;
+      const double gradient = 2 * (weight - target) + (decoupled ? 0 : rule.weight_decay * weight);
+      first = 0.9 * first + gradient;
+      second = 0.999 * second + 0.001 * gradient * gradient;
+      if (decoupled) weight -= rate * rule.weight_decay * weight;
+      const double adam =
+          0.1 * first / (1 - std::pow(0.9, step)) / (std::sqrt(second / (1 - std::pow(0.999, step))) + 1e-8);
+      weight -= rate * (rule.kind == UpdateRule::Kind::sgd ? first : adam);
+    }
+  }
+  weights.values.push_back(kUpdates);
+  return weights;
+}
+
+/// Five updates on |weights - targets|^2. The last number is a statistic that counts them.
+Case optimizer_case(const char* name, const UpdateRule& rule,
+                    const std::array<double, kUpdates>& rate_factors) {
+  const auto prepare = [=](Inputs& in) {
+    return [=, targets = in.constant({1, 300}, 1, 5)] {
+      nn::Parameters parameters(targets.dtype(), targets.device());
+      const Var weights = parameters.add("weights", targets.shape(), {.mean = {0.5}});
+      const nn::Statistic count = parameters.add_statistic("count", {1, 1}, {});
+      parameters.initialize(0);
+      const nn::Optimizer optimizer(parameters, rule);
+      for (int step = 0; step < kUpdates; ++step) {
+        Tape tape;
+        copy(count.current, {count.pending}, 1, 1);
+        const Var loss = sum((weights - targets) * (weights - targets));
+        tape.backward(rule.loss_scale * loss);
+        optimizer.update(loss.value());
+      }
+      return concat({weights.value(), count.current});
+    };
+  };
+  return {name, prepare, [=](const Arrays& in) { return naive_updates(rule, rate_factors, in[0]); }, false};
+}
+
+/// The norm, the largest magnitude, the counts of NaN, infinities and zeros, and the histogram.
+Case inspector_case(const Shape& shape) {
+  const auto prepare = [=](Inputs& in) {
+    Array x{shape};
+    for (int i = 0; i < std::ssize(x.values); ++i)
+      x.values[i] = std::ldexp(i % 2 == 0 ? 1.5 : -1.25, i % 17 - 13);
+    std::ranges::copy(std::array{std::nan(""), HUGE_VAL, -HUGE_VAL, 0.0, 0.0, 0.0}, x.values.begin() + 5);
+    return [x = in.exactly(x, in.dtype())] {
+      Inspector inspector;
+      inspector.observe(Role::activation, "x", x);
+      const TensorSummary summary = inspector.summaries()[0];
+      std::vector<double> figures{summary.norm, summary.largest};
+      for (const int64_t count : {summary.nans, summary.infinities, summary.zeros})
+        figures.push_back(100.0 * static_cast<double>(count));
+      figures.insert(figures.end(), summary.histogram.begin(), summary.histogram.end());
+      return from_values({std::ssize(figures)}, figures, DType::f64);
+    };
+  };
+  const auto reference = [](const Arrays& in) {
+    Array y{{21}};
+    for (const double value : in[0].values) {
+      if (!std::isnormal(value)) {
+        y.values[std::isnan(value) ? 2 : std::isinf(value) ? 3 : 4] += 100;
+        continue;
+      }
+      y.values[0] = std::hypot(y.values[0], value);
+      y.values[1] = std::max(y.values[1], std::abs(value));
+      y.values[5 + static_cast<size_t>(std::ceil((std::log2(std::abs(value)) + 40) / 4))] += 1;
+    }
+    return y;
+  };
+  return {"inspector " + to_string(shape), prepare, reference};
+}
+
+/// A narrow PoseNet with one of its losses.
+Case model_case(const char* name, bool batch_norm, models::CodingOptions coding_options,
+                models::ObjectiveOptions options) {
+  const auto prepare = [=](Inputs& in) {
+    constexpr int kBatch = 3;
+    const int side =
+        batch_norm ? 64 : 32;  // Batch norm over the last layer's three pixels would be ill-conditioned.
+    std::vector<geometry::Pose> poses(kBatch);
+    for (int i = 0; i < kBatch; ++i)
+      poses[i] = geometry::orbiting({0.01, 0, 0.02}, 0.64 + 0.01 * i, 0.3 + 2.1 * i, 0.5 - 0.6 * i);
+    const models::PoseCoding coding = models::fit_coding(poses, options.symmetries, coding_options);
+    const auto parameters = std::make_shared<nn::Parameters>(in.dtype(), in.device());
+    const models::PoseNet network(*parameters, {side, 0.02, batch_norm, true, options.learned_weights},
+                                  coding.head_outputs());
+    const models::PoseObjective objective(*parameters, coding, options, kBatch);
+    parameters->initialize(1);
+    objective.set_labels(poses);
+    for (const auto& entry : parameters->entries()) {
+      // A bias of exactly 0 would put the ReLU after a dead layer on its corner.
+      if (entry.name.ends_with(".bias")) copy(entry.var.value(), {entry.var.value()}, 1, 0.03);
+      in.add(entry.var);
+    }
+    const Tensor images = in.constant({kBatch, side, side, 3});
+    const nn::Mode mode{true, in.exactly({{1}, {4}}, DType::f64), 1};
+    return [=, kept = parameters] { return objective(network(images, mode, images.dtype())); };
+  };
+  return {fmt::format("posenet, {}", name), prepare, {}, false, 50};
+}
+
+}  // namespace
+
+std::vector<Case> training_cases() {
+  using enum models::PoseLoss;
+  using enum models::RotationForm;
+  using enum models::TranslationForm;
+  using enum Schedule::Kind;
+  using enum UpdateRule::Kind;
+  const geometry::Symmetries half_turn{
+      {geometry::make_pose(geometry::rotation_by({0, 0, std::numbers::pi}), {0, 0, 0})}};
+  const geometry::SurfaceMoments shape{{0, 0, 0.01}, geometry::Vector3d(0.02, 0.03, 0.01).asDiagonal()};
+  return {
+      optimizer_case("sgd, dropping rate", {sgd, 0.05, {drop, 2}, 0.1}, {1, 1, 0.1, 0.1, 0.01}),
+      optimizer_case("adam, loss scale",
+                     {.kind = adam, .learning_rate = 0.1, .weight_decay = 0.1, .loss_scale = 64},
+                     {1, 1, 1, 1, 1}),
+      optimizer_case("adamw, warm-up and cosine", {adamw, 0.1, {cosine, 3, 1}, 0.2}, {0.5, 0.75, 0.25, 0, 0}),
+      inspector_case({300, 32}),
+      inspector_case({9, 7}),
+      model_case("paper", false, {}, {euclidean, 0.005, 1}),
+      model_case("joint", true, {pivot, matrix, 3}, {.loss = chordal, .symmetries = half_turn}),
+      model_case("learned weights", false, {normalised, two_columns},
+                 {.loss = geodesic, .learned_weights = true, .symmetries = half_turn}),
+      model_case("reprojection", false, {pivot, quaternion, 2, shape},
+                 {.loss = reprojection, .spread = shape.spread}),
+  };
+}
+
+}  // namespace posegrad::cases

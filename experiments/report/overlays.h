@@ -1,0 +1,28 @@
+#pragma once
+
+#include "experiments/run/evaluation.h"
+
+namespace posegrad::experiments {
+
+/// Which part of a prediction is drawn. The rest is the truth.
+enum class Shown : std::uint8_t { pose, rotation, translation };
+
+/// The paper's pictures: the object at its true pose in green, under its predicted pose in red. A scene, or
+/// an object without a mesh, gets a cube.
+class Overlays {
+ public:
+  Overlays(PoseModel& model, const TrainingData& data);
+
+  /// Eight held-out views, evenly spaced from the best to the worst in what is shown, as HTML.
+  std::string row(Shown shown) const;
+  const std::vector<geometry::PoseError>& errors() const { return errors_; }
+
+ private:
+  data::Image draw(size_t view, Shown shown) const;
+
+  const TrainingData& data_;
+  std::vector<geometry::PoseError> errors_;
+  geometry::Mesh mesh_;
+};
+
+}  // namespace posegrad::experiments

@@ -1,0 +1,75 @@
+#pragma once
+
+// All the PTX that the kernels use. The emulator in tests/ has its own version of this file.
+
+#include <cuda_runtime.h>
+
+#include "kernels/math/half.h"
+
+namespace posegrad::kernels::cuda {
+
+/// The block's dynamic shared memory, aligned to 16 bytes.
+__device__ __forceinline__ std::byte* shared_memory() {
+  extern __shared__ __align__(16) std::byte memory[];
+  return memory;
+}
+
+__device__ __forceinline__ unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+/// Starts copying 16 bytes from global to shared memory; or, unless `present`, zeroing them.
+__device__ __forceinline__ void copy_async(void* target, const void* source, bool present) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(target)),
+               "l"(__cvta_generic_to_global(source)), "r"(present ? 16 : 0)
+               : "memory");
+}
+
+/// Closes this thread's group of copies.
+__device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+/// Waits for all this thread's groups but the latest `Pending`.
+template <int Pending>
+__device__ __forceinline__ void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+/// A warp loads four 8x8 matrices of 16-bit numbers; lane 8 i + r points at row r of matrix i. From each
+/// matrix, lane 4 g + t receives elements 2 t and 2 t + 1 of row g or, if `Transposed`, of column g.
+template <bool Transposed>
+__device__ __forceinline__ std::array<unsigned, 4> load_matrices(const void* row) {
+  std::array<unsigned, 4> r;
+  if constexpr (Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(shared_address(row))
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(shared_address(row))
+                 : "memory");
+  }
+  return r;
+}
+
+/// A warp adds a (16 x 16) times b (16 x 8) to c (16 x 8) on the tensor cores. With k = 2 t and 2 t + 1, lane
+/// 4 g + t holds a at (g, k), (g + 8, k), (g, k + 8), (g + 8, k + 8); b at (k, g), (k + 8, g); and c at
+/// (g, k), (g + 8, k).
+template <class T>
+__device__ __forceinline__ void multiply_matrices(std::array<float, 4>& c, std::array<unsigned, 4> a,
+                                                  std::array<unsigned, 2> b) {
+#define POSEGRAD_MMA(type)                                                            \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                       \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+  if constexpr (std::is_same_v<T, Bf16>) {
+    POSEGRAD_MMA("bf16");
+  } else {
+    POSEGRAD_MMA("f16");
+  }
+#undef POSEGRAD_MMA
+}
+
+}  // namespace posegrad::kernels::cuda
