@@ -128,6 +128,7 @@ void MachineOptions::add_to(CLI::App& command) {
   add("--device", device_, "auto takes a GPU if there is one", {"auto", "cpu", "cuda"});
   add("--convolution", convolution_, "Whose convolutions run on a GPU", {"posegrad", "cudnn"});
   add("--linear", linear_, "Whose fully connected layers run on a GPU", {"posegrad", "cublas"});
+  add("--svd", svd_, "Whose plain 3x3 SVD runs on a GPU", {"posegrad", "cusolver"});
   add("--instructions", instructions_, "The CPU's instruction set", {"auto", "portable", "avx2", "avx512"});
   command.add_option("--threads", threads_, "CPU threads; all cores unless given")
       ->check(between(1, 1024))
@@ -141,8 +142,7 @@ Device MachineOptions::choose() const {
                                : instructions_ == "avx2"   ? InstructionSet::avx2
                                : instructions_ == "avx512" ? InstructionSet::avx512
                                                            : InstructionSet::portable);
-  kernels::vendor_choice() = {.cublas_linear = linear_ == "cublas",
-                              .cudnn_convolution = convolution_ == "cudnn"};
+  kernels::vendor_choice() = {linear_ == "cublas", convolution_ == "cudnn", svd_ == "cusolver"};
   if (device_ == "cpu") return Device::cpu;
   const std::string problem = kernels::why_no_cuda();
   require(problem.empty() || device_ == "auto", "--device cuda: {}", problem);

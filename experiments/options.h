@@ -27,7 +27,8 @@ class MachineOptions {
   Device choose() const;
 
  private:
-  std::string device_ = "auto", convolution_ = "posegrad", linear_ = "cublas", instructions_ = "auto";
+  std::string device_ = "auto", convolution_ = "posegrad", linear_ = "cublas", svd_ = "posegrad",
+              instructions_ = "auto";
   int threads_ = 0;
 };
 

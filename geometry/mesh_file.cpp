@@ -3,21 +3,54 @@
 #include <assimp/scene.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <span>
+#include <sstream>
 
 #include "geometry/mesh.h"
 #include "tensor/error.h"
 
 namespace posegrad::geometry {
+namespace {
+
+/// Assimp makes up the missing end of a text PLY or STL file without a word.
+bool is_cut_short(const std::string& file) {
+  if (file.starts_with("solid") && file.find('\0') == std::string::npos)
+    return file.rfind("endsolid") == std::string::npos;
+  if (!file.starts_with("ply")) return false;
+  if (file.find("end_header") == std::string::npos) return true;
+  std::istringstream text(file);
+  int64_t lines_due = 0;
+  for (std::string word; text >> word && word != "end_header";
+       text.ignore(std::numeric_limits<std::streamsize>::max(), '\n')) {
+    if (word == "format" && text >> word && word != "ascii") return false;
+    if (int64_t count = 0; word == "element" && text >> word >> count) lines_due += count;
+  }
+  std::string last;
+  while (lines_due > 0 && std::getline(text >> std::ws, last)) --lines_due;
+  return lines_due > 0 || (text.eof() && std::ranges::count(last, ' ') < 3);
+}
+
+/// Its triangulation aborts on a face without corners.
+bool has_empty_face(const aiScene& scene) {
+  return std::ranges::any_of(std::span(scene.mMeshes, scene.mNumMeshes), [](const aiMesh* part) {
+    return std::ranges::count(std::span(part->mFaces, part->mNumFaces), 0U, &aiFace::mNumIndices) > 0;
+  });
+}
+
+}  // namespace
 
 Mesh load_mesh(const Path& path, double unit) {
   const std::string file = read_file(path);
+  require(!is_cut_short(file), "cannot read {}: the mesh is truncated", path.string());
   const std::string format = path.has_extension() ? path.extension().string().substr(1) : "";
   Assimp::Importer importer;
-  const aiScene* scene = importer.ReadFileFromMemory(
-      file.data(), file.size(),
-      aiProcess_ValidateDataStructure | aiProcess_Triangulate | aiProcess_PreTransformVertices,
-      format.c_str());
+  const aiScene* scene =
+      importer.ReadFileFromMemory(file.data(), file.size(), aiProcess_ValidateDataStructure, format.c_str());
+  if (scene != nullptr)
+    scene = has_empty_face(*scene)
+                ? nullptr
+                : importer.ApplyPostProcessing(aiProcess_Triangulate | aiProcess_PreTransformVertices);
   require(scene != nullptr, "cannot read {}: it is truncated, or is not a PLY, OBJ or STL mesh",
           path.string());
 

@@ -117,7 +117,8 @@ Case model_case(const char* name, bool batch_norm, models::CodingOptions coding_
     const nn::Mode mode{true, in.exactly({{1}, {4}}, DType::f64), 1};
     return [=, kept = parameters] { return objective(network(images, mode, images.dtype())); };
   };
-  return {fmt::format("posenet, {}", name), prepare, {}, false, 50};
+  // In fp32 a few of the ReLUs fall on the other side of zero, and each such flip changes a whole gradient.
+  return {fmt::format("posenet, {}", name), prepare, {}, false, 2000};
 }
 
 }  // namespace

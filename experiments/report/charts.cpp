@@ -13,7 +13,9 @@ struct Extent {
 
   void add(double value) { *this = {std::min(low, value), std::max(high, value)}; }
   Extent not_empty() const {
-    return high > low ? *this : high == low ? Extent{low - 0.5, low + 0.5} : Extent{0, 1};
+    return high - low > 1e-9 * std::abs(high) ? *this
+           : high >= low                      ? Extent{std::min(low, 0.0), low > 0 ? 2 * low : 1}
+                                              : Extent{0, 1};
   }
   double share(double value) const { return (value - low) / (high - low); }
 

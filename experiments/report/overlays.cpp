@@ -60,7 +60,9 @@ data::Image Overlays::draw(size_t view, Shown shown) const {
     guess.translation() = truth * still - guess.linear() * still;
   }
   paint(image, geometry::rasterize(mesh, truth, camera, kWidth, height), {0, 255, 0}, 0.85F);
-  if (guess.matrix().allFinite())
+  // A camera that is predicted to be in the object would see nothing but red.
+  const Eigen::AlignedBox3d bounds = mesh.bounds();
+  if ((guess * bounds.center()).norm() > bounds.diagonal().norm() && guess.matrix().allFinite())
     paint(image, geometry::rasterize(mesh, guess, camera, kWidth, height), {255, 0, 0}, 0.55F);
   return image;
 }

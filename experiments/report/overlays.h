@@ -13,6 +13,10 @@ class Overlays {
  public:
   Overlays(PoseModel& model, const TrainingData& data);
 
+  static constexpr const char* kLegend =
+      "Held-out views, from the best to the worst. The truth is green and the prediction red. "
+      "Where there is no red, the predicted camera is at the object or does not see it.";
+
   /// Eight held-out views, evenly spaced from the best to the worst in what is shown, as HTML.
   std::string row(Shown shown) const;
   const std::vector<geometry::PoseError>& errors() const { return errors_; }

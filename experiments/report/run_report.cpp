@@ -129,11 +129,9 @@ void write_run_report(const RunFolder& folder, const TrainingData& data, Device 
   body += score_table({{"This network", scores_of(overlays.errors())},
                        {"Nearest training image", baselines["nearest_image"]},
                        {"Mean pose", baselines["mean_pose"]}});
-  body +=
-      heading("Overlays") +
-      paragraph("Held-out views, from the best to the worst. The truth is green and the prediction red.") +
-      overlays.row(Shown::pose) + paragraph("The predicted rotation alone.") + overlays.row(Shown::rotation) +
-      paragraph("The predicted camera position alone.") + overlays.row(Shown::translation);
+  body += heading("Overlays") + paragraph(Overlays::kLegend) + overlays.row(Shown::pose) +
+          paragraph("The predicted rotation alone.") + overlays.row(Shown::rotation) +
+          paragraph("The predicted camera position alone.") + overlays.row(Shown::translation);
   body += curves_section(metrics, settings, overlays) + gradient_section(StepLog::read(folder.gradients())) +
           settings_section(settings);
   write_page(folder.report(), "PoseNet: " + weakly_canonical(folder.path).filename().string(), body);

@@ -102,9 +102,7 @@ std::string viewpoint_figure(const TrainingData& data) {
 }
 
 std::string weights_sections(const Study& study, const TrainingData& data, Device device) {
-  std::string body =
-      heading("Figure 3: each term alone") +
-      paragraph("Held-out views, from the best to the worst. The truth is green and the prediction red.");
+  std::string body = heading("Figure 3: each term alone") + paragraph(Overlays::kLegend);
   for (const Variant& variant : study.variants) {
     if (variant.choices["alpha"] == 0) body += overlay_row(study, variant, data, device, Shown::rotation);
     if (variant.choices["beta"] == 0) body += overlay_row(study, variant, data, device, Shown::translation);
@@ -123,9 +121,7 @@ std::string weights_sections(const Study& study, const TrainingData& data, Devic
 
 std::string recipes_sections(const Study& study, const TrainingData& data, Device device) {
   using enum Chart::Scale;
-  std::string body =
-      heading("Overlays") +
-      paragraph("Held-out views, from the best to the worst. The truth is green and the prediction red.");
+  std::string body = heading("Overlays") + paragraph(Overlays::kLegend);
   for (const Variant& variant : study.variants)
     body += overlay_row(study, variant, data, device, Shown::pose);
   const Comparison runs(study, [](const Variant& /*any*/) { return true; });

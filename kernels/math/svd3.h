@@ -24,14 +24,17 @@ struct Svd3 {
 
   POSEGRAD_INLINE Svd3(Matrix left, Vector values, Matrix right) : u(left), v(right), s(values) {}
 
-  POSEGRAD_INLINE explicit Svd3(Matrix m) : u(Matrix::identity()), v(Matrix::identity()) {
+  /// If the second singular value is below the share `negligible` of the first, a whole family of rotations
+  /// is nearest to M, and U is chosen to give the smallest of them.
+  POSEGRAD_INLINE explicit Svd3(Matrix m, Real negligible = kGuard / 2)
+      : u(Matrix::identity()), v(Matrix::identity()) {
     const Real scale = greater(largest(m.a), greater(largest(m.b), largest(m.c)));
     const Real poison = dot(m * Real(0), m);  // 0, or NaN.
     if (poison != 0) {
       u = v = u * poison;
       s = u.a;
     } else if (scale > 0) {
-      decompose(m / scale);
+      decompose(m / scale, negligible);
       s = s * scale;
     }
   }
@@ -60,7 +63,7 @@ struct Svd3 {
   static constexpr int kMostSweeps = 10;  // Convergence is quadratic; five sweeps are typical in fp64.
 
   /// The largest element of `m` has magnitude 1, so nothing overflows.
-  POSEGRAD_INLINE void decompose(Matrix m) {
+  POSEGRAD_INLINE void decompose(Matrix m, Real negligible) {
     for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
       bool turned = orthogonalize(m.a, m.b, v.a, v.b);
       turned |= orthogonalize(m.a, m.c, v.a, v.c);
@@ -75,7 +78,11 @@ struct Svd3 {
     u.a = m.a / s.x;
     Vector second = m.b - u.a * dot(u.a, m.b);
     s.y = norm(second);
-    if (s.y <= kEpsilon) second = cross(u.a, std::abs(u.a.x) < Real(0.6) ? Vector{1, 0, 0} : Vector{0, 1, 0});
+    if (s.y <= negligible * s.x) {  // Where the shortest turn from v.a to u.a takes v.b.
+      const Real closeness = 1 + dot(u.a, v.a);
+      second = closeness < Real(1e-3) ? v.b : v.b - (u.a + v.a) * (dot(u.a, v.b) / closeness);
+      second = second - u.a * dot(u.a, second);
+    }
     u.b = second / norm(second);
     u.c = cross(u.a, u.b);
     s.z = dot(u.c, m.c);
@@ -118,7 +125,7 @@ struct BatchedSvd {
 
   template <class Real>
   POSEGRAD_INLINE void element(int row, int /*column*/) const {
-    Svd3<Real> svd(read_matrix<Real>(matrices, row));
+    Svd3<Real> svd(read_matrix<Real>(matrices, row), Svd3<Real>::kEpsilon);
     if (svd.s.z < 0) {
       svd.s.z = -svd.s.z;
       svd.u.c = svd.u.c * Real(-1);

@@ -1,0 +1,25 @@
+# For systems other than Debian and Ubuntu:
+#   conda env create -f environment.yml && conda activate posegrad && make demo
+# For the CUDA back end, add cuda-nvcc, cuda-cudart-static, libcublas-dev and libcusolver-dev.
+name: posegrad
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - cmake>=3.22
+  - make
+  - ninja
+  - assimp
+  - benchmark
+  - cli11
+  - doctest
+  - eigen=3.4
+  - fmt
+  - libboost-devel
+  - libhwy
+  - libpng
+  - nlohmann_json
+  - stb
+  - yaml-cpp
+  - zlib

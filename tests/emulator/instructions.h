@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+// cp.async, ldmatrix and mma.sync, as the PTX manual describes them.
+
+namespace emulator {
+
+std::byte* shared_memory();
+
+/// The target holds NaN until the wait, which is when the source is read.
+void copy_async(void* target, const void* source, bool present);
+void commit_copies();
+void wait_for_copies(size_t pending);
+
+std::array<unsigned, 4> load_matrices(const void* row, bool transposed);
+
+struct MatrixOperands {
+  std::array<unsigned, 4> a;
+  std::array<unsigned, 2> b;
+  std::array<float, 4> c;
+  bool bf16;
+};
+std::array<float, 4> multiply_matrices(MatrixOperands operands);
+
+}  // namespace emulator

@@ -1,0 +1,69 @@
+#include "tests/support/files.h"
+
+#include <unistd.h>
+
+#include <iterator>
+#include <sstream>
+
+#include "data/rendered_set.h"
+#include "experiments/command_line.h"
+
+namespace posegrad::testing {
+
+Path new_folder() {
+  struct Root {
+    Path path = std::filesystem::temp_directory_path() / ("posegrad tésts " + std::to_string(getpid()));
+    int count = 0;
+
+    ~Root() {
+      std::error_code ignored;
+      remove_all(path, ignored);
+    }
+  };
+  static Root root;
+  Path folder = root.path / std::to_string(++root.count);
+  create_directories(folder);
+  return folder;
+}
+
+Path put(const Path& file, std::string_view bytes) {
+  create_directories(file.parent_path());
+  write_file(file, bytes);
+  return file;
+}
+
+void cut_short(const Path& file, double share) {
+  resize_file(file, static_cast<size_t>(static_cast<double>(file_size(file)) * share));
+}
+
+const Path& small_set() {
+  static const Path folder = [] {
+    Path made = new_folder();
+    data::render_set(data::demo_part(), {}, made, {.size = 64, .views = 50});
+    return made;
+  }();
+  return folder;
+}
+
+Path copy_of(const Path& folder) {
+  Path made = new_folder();
+  copy(folder, made, std::filesystem::copy_options::recursive);
+  return made;
+}
+
+Reply run(const std::string& line, const std::vector<std::string>& more) {
+  std::istringstream words(line);
+  std::vector<std::string> arguments(std::istream_iterator<std::string>(words), {});
+  arguments.insert(arguments.end(), more.begin(), more.end());
+  std::ostringstream out;
+  std::ostringstream errors;
+  const int code = experiments::run_command_line(arguments, out, errors);
+  return {code, out.str(), errors.str()};
+}
+
+Reply train_tiny(const Path& out, const std::string& options, const Path& data) {
+  return run("train --json --device cpu --size 32 --width 0.02 --batch 4 " + options,
+             {"--data", data, "--out", out});
+}
+
+}  // namespace posegrad::testing

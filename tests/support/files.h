@@ -1,0 +1,32 @@
+#pragma once
+
+#include "data/document.h"
+
+namespace posegrad::testing {
+
+/// A new, empty folder, whose path has a space and an accent. All are removed when the tests end.
+Path new_folder();
+
+/// Writes a file, and the folders above it.
+Path put(const Path& file, std::string_view bytes);
+/// Keeps only the first share of a file.
+void cut_short(const Path& file, double share = 0.6);
+
+/// 50 small renders of the demo's part, made once. `copy_of` gives one that a test may damage.
+const Path& small_set();
+Path copy_of(const Path& folder);
+
+struct Reply {
+  int code;
+  std::string out, errors;
+
+  data::Json json() const { return data::Json::parse(out); }
+};
+
+/// Runs the program in this process, with the words of `line` and then `more`.
+Reply run(const std::string& line, const std::vector<std::string>& more = {});
+
+/// Trains a very small network on the CPU, with --json. `options` may not repeat its size.
+Reply train_tiny(const Path& out, const std::string& options, const Path& data = small_set());
+
+}  // namespace posegrad::testing

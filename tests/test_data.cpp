@@ -1,0 +1,279 @@
+#include <boost/algorithm/string/replace.hpp>
+
+#include <set>
+
+#include "data/batches.h"
+#include "data/rendered_set.h"
+#include "data/split.h"
+#include "geometry/rasterizer.h"
+#include "tests/support/errors.h"
+#include "tests/support/files.h"
+
+#define STB_IMAGE_WRITE_IMPLEMENTATION
+#include <stb_image_write.h>
+
+namespace posegrad::data {
+namespace {
+
+using doctest::Approx;
+using geometry::Vector3d;
+using testing::new_folder;
+using testing::put;
+
+constexpr const char* kIdentity = "1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n";
+
+/// A frame for each pose file's text.
+Path frames_with(const std::vector<std::string>& poses) {
+  Path folder = new_folder();
+  for (int i = 0; const std::string& pose : poses) {
+    put(folder / fmt::format("frame-{}.color.png", i), encode_png({4, 3}));
+    put(folder / fmt::format("frame-{}.pose.txt", i++), pose);
+  }
+  return folder;
+}
+
+/// A BOP scene with images 3 and 17; the first has `rotation`.
+Path bop_with(const std::string& rotation, const std::string& line_end = "\n") {
+  const Path scene = new_folder() / "train" / "000002";
+  const auto label = [](const std::string& r, int object) {
+    return fmt::format(R"({{"cam_R_m2c": [{}], "cam_t_m2c": [10, 20, 640], "obj_id": {}}})", r, object);
+  };
+  const std::string identity = "1, 0, 0, 0, 1, 0, 0, 0, 1";
+  put(scene / "scene_gt.json", fmt::format("{{{0}\"17\": [{1}, {2}],{0}\"3\": [{3}]{0}}}", line_end,
+                                           label(identity, 5), label(identity, 9), label(rotation, 5)));
+  put(scene / "scene_camera.json",
+      R"({"3": {"cam_K": [500, 0, 2, 0, 510, 1, 0, 0, 1]}, "17": {"cam_K": [600, 0, 2, 0, 610, 1, 0, 0, 1]}})");
+  for (const char* name : {"000003.png", "000017.png"}) put(scene / "rgb" / name, encode_png({4, 3}));
+  return scene.parent_path().parent_path();
+}
+
+/// The mean position of the pixels that are not black.
+Eigen::Vector2d middle_of(const Image& image) {
+  Vector3d sum = Vector3d::Zero();
+  for (int y = 0; y < image.height; ++y) {
+    for (int x = 0; x < image.width; ++x) sum += *image.at(x, y) * Vector3d(x, y, 1);
+  }
+  return sum.hnormalized();
+}
+
+}  // namespace
+
+TEST_SUITE("data") {
+  TEST_CASE("BOP labels are row-major and in millimetres, with sparse ids and a camera each") {
+    for (const char* line_end : {"\n", "\r\n"}) {
+      const Dataset dataset = read_dataset(bop_with("0, -1, 0, 1, 0, 0, 0, 0, 1", line_end), {.object = 5});
+      REQUIRE(dataset.frames.size() == 2);
+      CHECK(dataset.frames[0].image.filename() == "000003.png");
+      CHECK((dataset.frames[0].camera_from_world * Vector3d::UnitX()).isApprox(Vector3d(0.01, 1.02, 0.64)));
+      CHECK(dataset.frames[1].camera.value().fy == 610);
+    }
+    CHECK_ERROR(read_dataset(bop_with("1, 0, 0, 0, 1, 0, 0, 0, 1")), "objects 5, 9: choose one");
+    CHECK_ERROR(read_dataset(bop_with("1, 0, 0, 0, 1, 0, 0, 0, 1"), {.object = 4}), "no object 4");
+    CHECK_ERROR(read_dataset(bop_with("1, 0, 0"), {.object = 5}),
+                "scene_gt.json:3: in entry 3, cam_R_m2c is not a list of 9");
+  }
+
+  TEST_CASE("a nearly orthonormal rotation is repaired") {
+    const Dataset dataset =
+        read_dataset(bop_with("1.005, 0.003, 0, 0, 0.996, 0, 0.002, 0, 1.004"), {.object = 5});
+    CHECK(dataset.frames[0].camera_from_world.linear().isUnitary(1e-12));
+    CHECK(dataset.skipped.empty());
+  }
+
+  TEST_CASE(
+      "a label that is not finite, a reflection or no rotation is named by file and line, and skipped") {
+    for (const auto& [rotation, reason] : {std::pair{"NaN, 0, 0, 0, 1, 0, 0, 0, 1", "not finite"},
+                                           {"-1, 0, 0, 0, 1, 0, 0, 0, 1", "reflection"},
+                                           {"2, 0, 0, 0, 2, 0, 0, 0, 2", "not orthonormal"}}) {
+      const Dataset dataset = read_dataset(bop_with(rotation), {.object = 5});
+      CHECK(dataset.frames.size() == 1);
+      REQUIRE(dataset.skipped.size() == 1);
+      testing::check_holds(dataset.skipped[0].file, "scene_gt.json:3");
+      testing::check_holds(dataset.skipped[0].reason, reason);
+    }
+  }
+
+  TEST_CASE("T-LESS v2 has the same fields in YAML, and symmetries come from models_info.json") {
+    const Path root = new_folder();
+    const Path scene = root / "train_primesense" / "07";
+    put(scene / "gt.yml",
+        "0:\n- cam_R_m2c: [0.0, -1.0, 0.0, 1.0, 0.0, 0.0,\n    0.0, 0.0, 1.0]\n  cam_t_m2c: [1.0e+01, 20.0, "
+        "640.0]\n  obj_bb: [1, 1, 2, 2]\n  obj_id: 7\n");
+    put(scene / "info.yml",
+        "0:\n  cam_K: [1075.65, 0.0, 224.0, 0.0, 1073.9, 167.7, 0.0, 0.0, 1.0]\n  elev: 85\n");
+    put(scene / "rgb" / "0000.png", encode_png({4, 3}));
+    put(root / "models_cad" / "obj_07.ply", "");
+    put(root / "models_cad" / "models_info.json",
+        R"({"7": {"symmetries_discrete": [[-1, 0, 0, 4, 0, -1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]],
+                                                             "symmetries_continuous": [{"axis": [0, 0, 1], "offset": [2, 0, 0]}]}})");
+    for (const Path& folder : {root, scene.parent_path(), scene}) {
+      const Dataset dataset = read_dataset(folder);
+      CHECK(dataset.object == 7);
+      CHECK(
+          (dataset.frames.at(0).camera_from_world * Vector3d::UnitX()).isApprox(Vector3d(0.01, 1.02, 0.64)));
+      CHECK(dataset.mesh.value().filename() == "obj_07.ply");
+      CHECK(dataset.symmetries.discrete.at(0).translation().x() == Approx(0.004));
+      CHECK(dataset.symmetries.fixed_point_near({1, 1, 3}).isApprox(Vector3d(0.002, 0, 3)));
+    }
+    testing::cut_short(scene / "gt.yml", 0.3);
+    CHECK_ERROR(read_dataset(root), "gt.yml");
+  }
+
+  TEST_CASE("a pose file is world_from_camera, however it is typed") {
+    const std::string clean = "0 -1 0 0.5\n1 0 0 0\n0 0 1 2\n0 0 0 1\n";
+    const Dataset dataset = read_dataset(
+        frames_with({clean, "\xEF\xBB\xBF" + clean, boost::replace_all_copy(clean, " ", ", "),
+                     "# a pose\n\n" + clean + "\n\n",
+                     "0\t-1.0e+000\t0\t5.0e-001\t\r\n+1\t0\t0\t0\t\r\n0\t0\t1\t2\t\r\n0\t0\t0\t1\t\r\n"}));
+    REQUIRE(dataset.frames.size() == 5);
+    for (const Frame& frame : dataset.frames)
+      CHECK((frame.camera_from_world.inverse() * Vector3d::UnitX()).isApprox(Vector3d(0.5, 1, 2)));
+    CHECK_ERROR(read_dataset(frames_with({kIdentity, "1 0 0 0\n0 1 0"})),
+                "frame-1.pose.txt: it has 7 numbers");
+    CHECK_ERROR(read_dataset(frames_with({"1 0 0 0\n0 1 0 0\n0 0 1 0\n3 2 1 1"})), "transposed");
+    CHECK_ERROR(read_dataset(frames_with({"1 0 0 0\n0 one"})), "line 2 has \"one\"");
+  }
+
+  TEST_CASE("untracked and absurdly distant frames are skipped") {
+    const Dataset dataset =
+        read_dataset(frames_with({kIdentity, boost::replace_all_copy(std::string(16, 'x'), "x", "-inf "),
+                                  kIdentity, "1 0 0 3.1e9 0 1 0 0 0 0 1 0 0 0 0 1", kIdentity}));
+    CHECK(dataset.frames.size() == 3);
+    REQUIRE(dataset.skipped.size() == 2);
+    testing::check_holds(dataset.skipped[1].file, "frame-3.pose.txt:1");
+  }
+
+  TEST_CASE("a missing image or label is an error unless it is to be skipped") {
+    for (const char* name : {"frame-1.color.png", "frame-1.pose.txt"}) {
+      const Path folder = frames_with({kIdentity, kIdentity});
+      remove(folder / name);
+      CHECK_ERROR(read_dataset(folder), Path(name).stem());
+      CHECK(read_dataset(folder, {.skip_missing = true}).frames.size() == 1);
+    }
+    CHECK_ERROR(read_dataset(new_folder()), "holds no data set");
+  }
+
+  TEST_CASE("a video holds out every fifth block of ten frames, in numeric order") {
+    const Dataset dataset = read_dataset(frames_with(std::vector<std::string>(105, kIdentity)));
+    const Split split = split_frames(dataset, SplitRule::automatic);
+    CHECK(split.training.size() == 85);
+    CHECK(dataset.frames[split.held_out.at(0)].image.filename() == "frame-40.color.png");
+    CHECK(dataset.frames[split.held_out.at(19)].image.filename() == "frame-99.color.png");
+  }
+
+  TEST_CASE("views are split 80 to 20, or by whole bands of elevation") {
+    Dataset dataset;
+    for (int i = 0; i < 180; ++i)
+      dataset.frames.push_back(
+          {"", geometry::orbiting(Vector3d::Zero(), 0.64, i, (85 - 10 * (i % 18)) * geometry::kDegree)});
+    CHECK(split_frames(dataset, SplitRule::automatic).held_out.size() == 36);
+    const Split split = split_frames(dataset, SplitRule::bands);
+    CHECK(split.held_out.size() == 40);
+    for (const int frame : split.held_out) CHECK(frame % 18 % 5 == 1);
+  }
+
+  TEST_CASE("images load whatever they are called, and a truncated one is an error") {
+    std::vector<std::uint8_t> grey(size_t{64} * 48);
+    for (size_t i = 0; i < grey.size(); ++i) grey[i] = i < 1024 ? 200 : kernels::Random(1).bits(i);
+    const Path file = new_folder() / "image.png";
+    const std::array<std::function<int()>, 3> writers{
+        [&] { return stbi_write_png(file.c_str(), 64, 48, 1, grey.data(), 64); },
+        [&] { return stbi_write_jpg(file.c_str(), 64, 48, 1, grey.data(), 95); },
+        [&] { return stbi_write_bmp(file.c_str(), 64, 48, 1, grey.data()); }};
+    for (const auto& write : writers) {
+      REQUIRE(write() != 0);
+      CHECK(load_image(file).at(5, 5)[2] == 200);
+      testing::cut_short(file);
+      CHECK_ERROR(load_image(file), "image.png: the image is truncated");
+    }
+    CHECK_ERROR(load_image(put(file, "<html>404</html>")), "not a PNG, JPEG or BMP");
+  }
+
+  TEST_CASE("meshes load from PLY, OBJ and STL, with quads and without normals") {
+    const Path folder = new_folder();
+    const std::string ply =
+        "ply\nformat ascii 1.0\nelement vertex 4\nproperty float x\nproperty float y\nproperty float "
+        "z\nelement face 2\n"
+        "property list uchar int vertex_indices\nend_header\n0 0 0\n30 0 0\n30 40 0\n0 40 0\n3 0 1 2\n3 0 2 "
+        "3\n";
+    const auto facet = [](const char* corners) {
+      return fmt::format(
+          "facet normal 0 0 0\nouter loop\nvertex 0 0 0\nvertex 30 40 0\nvertex {}\nendloop\nendfacet\n",
+          corners);
+    };
+    for (const Path& file :
+         {put(folder / "a.ply", ply), put(folder / "b.PLY", boost::replace_all_copy(ply, "\n", "\r\n")),
+          put(folder / "c.obj", "v 0 0 0\nv 30 0 0\nv 30 40 0\nv 0 40 0\nf 1 2 3 4\n"),
+          put(folder / "d.stl", "solid a\n" + facet("30 0 0") + facet("0 40 0") + "endsolid a\n")}) {
+      const geometry::Mesh mesh = geometry::load_mesh(file);
+      CHECK(mesh.triangles.size() == 2);
+      CHECK(mesh.diameter() == Approx(0.05));
+      CHECK(surface_moments(mesh).centroid.isApprox(Vector3d(0.015, 0.02, 0)));
+      CHECK(surface_moments(mesh).spread(0, 0) == Approx(0.03 / std::sqrt(12)));
+    }
+    CHECK_ERROR(geometry::load_mesh(put(folder / "e.stl", "solid a\n" + facet("30 0 0") + facet("0 40 0"))),
+                "e.stl");
+    std::string binary =
+        boost::replace_all_copy(ply.substr(0, ply.find("0 0 0")), "ascii", "binary_little_endian");
+    const auto append = [&](const auto& values) {
+      binary.append(reinterpret_cast<const char*>(values.data()), sizeof values);
+    };
+    append(std::array<float, 12>{0, 0, 0, 30, 0, 0, 30, 40, 0, 0, 40, 0});
+    for (const int corner : {1, 2}) {
+      binary += '\3';
+      append(std::array{0, corner, corner + 1});
+    }
+    CHECK(geometry::load_mesh(put(folder / "f.ply", binary)).diameter() == Approx(0.05));
+    for (const size_t missing : {2, 13, 40})
+      CHECK_ERROR(geometry::load_mesh(put(folder / "f.ply", binary.substr(0, binary.size() - missing))),
+                  "f.ply");
+    const Path part = folder / "part.ply";
+    for (const double share : {0.02, 0.4, 0.9, 0.99}) {
+      save_mesh(part, demo_part());
+      testing::cut_short(part, share);
+      CHECK_ERROR(geometry::load_mesh(part), "part.ply");
+    }
+  }
+
+  TEST_CASE("the rasteriser covers the projected area, and the nearer face wins") {
+    geometry::Mesh mesh;
+    mesh.add_prism({Vector3d(-0.1, -0.05, 1), Vector3d(0.1, 0.05, 1.5)});
+    const auto shades =
+        rasterize(mesh, geometry::Pose::Identity(), geometry::Camera::centred(100, 40, 30), 40, 30);
+    double area = 0;
+    std::set<float> brightnesses;
+    for (const geometry::Shade& shade : shades) {
+      area += shade.coverage;
+      if (shade.coverage > 0) brightnesses.insert(shade.brightness);
+    }
+    CHECK(area == Approx(20 * 10));
+    CHECK(brightnesses.size() == 1);
+  }
+
+  TEST_CASE("rendered, framed and augmented views all show the object where their labels say") {
+    const Vector3d speck(0.04, -0.03, 0.02);
+    geometry::Mesh mesh;
+    mesh.add_prism({speck.array() - 0.002, speck.array() + 0.002});
+    mesh.vertices.insert(mesh.vertices.end(), {Vector3d::Constant(-0.06), Vector3d::Constant(0.06)});
+    const Path folder = new_folder();
+    render_set(mesh, {}, folder, {.size = 200, .views = 4});
+    const std::vector<View> views =
+        load_views(read_dataset(folder), {0, 1, 2, 3}, {96, 200, 200, {20, 30, 160, 140}});
+    for (const Sample& sample : draw_batch(views, 0, 8, 1, true)) {
+      const Vector3d labelled =
+          sample.source_from_result * sample.view->camera.matrix() * (sample.camera_from_world * speck);
+      CHECK((labelled.hnormalized() - middle_of(sample.view->image)).norm() < 0.4);
+    }
+  }
+
+  TEST_CASE("an epoch visits every view once") {
+    const std::vector<View> views(12);
+    std::set<const View*> seen;
+    for (int step = 3; step < 6; ++step) {
+      for (const Sample& sample : draw_batch(views, step, 4, 1, false)) seen.insert(sample.view);
+    }
+    CHECK(seen.size() == 12);
+  }
+}
+
+}  // namespace posegrad::data
