@@ -3,6 +3,8 @@
 
 #include <benchmark/benchmark.h>
 
+#include <chrono>
+
 #include "experiments/cases/case.h"
 #include "experiments/run/trainer.h"
 #include "kernels/backend.h"
@@ -48,6 +50,18 @@ void time_images(benchmark::State& state, Device device, int images, const std::
   state.counters["images/s"] = Counter(images, Counter::kIsIterationInvariantRate);
 }
 
+/// The share of a CPU step that goes to the check for values that are not finite.
+double share_of_check(const Graph& step) {
+  std::array<std::chrono::duration<double>, 2> spent{};
+  for (const kernels::Submission& kernel : step.submissions()) {
+    const auto start = std::chrono::steady_clock::now();
+    kernel.launch();
+    spent.at(kernel.op == "gradient norm" || kernel.op == "decide update" ? 1 : 0) +=
+        std::chrono::steady_clock::now() - start;
+  }
+  return spent[1] / (spent[0] + spent[1]);
+}
+
 /// The paper's recipe, from a batch of bytes on the host to updated weights.
 void training(benchmark::State& state, Device device, const Network& network, int batch, DType precision) {
   const Settings settings{.batch = batch, .precision = precision};
@@ -59,6 +73,7 @@ void training(benchmark::State& state, Device device, const Network& network, in
     trainer.step()();
   });
   if (trainer.state().step != static_cast<double>(step)) state.SkipWithError("a step was not finite");
+  if (device == Device::cpu) state.counters["check_%"] = 100 * share_of_check(trainer.step().graph());
   state.counters["launches"] = static_cast<double>(trainer.step().graph().submissions().size());
   state.counters["arena_MiB"] = static_cast<double>(trainer.step().graph().arena_bytes() >> 20);
 }

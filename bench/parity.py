@@ -1,6 +1,7 @@
-"""Checks that PyTorch gives posegrad's loss and gradients for the full PoseNet, from the same weights and batch.
+"""Checks that PyTorch gives posegrad's loss and gradients for the full PoseNet.
 
-Needs torch, numpy and safetensors. Exits with 1 if the largest relative error is past the tolerance.
+Both start from the same weights and batch. Needs torch, numpy and safetensors.
+Exits with 1 if the largest relative error is past the tolerance.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
+
 from torch_posenet import PoseNet, joint_loss
 
 TOLERANCES = {"fp64": 1e-9, "fp32": 1e-4}
@@ -29,7 +31,7 @@ def posegrad(program: Path, *arguments: object) -> dict[str, Any]:
 
 def in_torch_layout(network: PoseNet, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """Ours are [height, width, in, out] or [in, out], with a module's three sibling convolutions in one."""
-    converted = {}
+    converted: dict[str, Tensor] = {}
     for name, tensor in tensors.items():
         turned = tensor.permute(3, 2, 0, 1) if tensor.ndim == 4 else tensor.t()
         siblings = [name.replace("siblings", part) for part in ("reduce3", "reduce5", "one")]
@@ -86,8 +88,9 @@ def main() -> int:
 
     worst = max(errors, key=errors.__getitem__)
     passed = errors[worst] < TOLERANCES[options.precision]
+    verdict = "passed" if passed else "FAILED"
     print(
-        f"{'passed' if passed else 'FAILED'} in {options.precision}: the loss is off by {errors['loss']:.1e}, "
+        f"{verdict} in {options.precision}: the loss is off by {errors['loss']:.1e}, "
         f"and the worst of {len(errors) - 1} gradients by {errors[worst]:.1e} ({worst})"
     )
     return 0 if passed else 1

@@ -105,9 +105,8 @@ class PoseNet(nn.Module):
 def joint_loss(poses: list[Tensor], labels: Tensor, alpha: float = 0.005, beta: float = 1) -> Tensor:
     """Labels are [N, 7]: the camera's centre in millimetres, then a quaternion."""
     rotations = functional.normalize(labels[:, 3:])
-    terms = [
-        weight
-        * (alpha * (pose[:, :3] - labels[:, :3]).norm(dim=1) + beta * (pose[:, 3:] - rotations).norm(dim=1))
-        for weight, pose in zip(HEAD_WEIGHTS, poses, strict=True)
-    ]
+    terms = []
+    for weight, pose in zip(HEAD_WEIGHTS, poses, strict=True):
+        translation = (pose[:, :3] - labels[:, :3]).norm(dim=1)
+        terms.append(weight * (alpha * translation + beta * (pose[:, 3:] - rotations).norm(dim=1)))
     return torch.stack(terms).sum(0).mean()

@@ -21,6 +21,7 @@ def time_pytorch(options: argparse.Namespace) -> float:
     """Images a second: channels-last, with fused Adam, and the batch already on the device."""
     # Imported here, so that the parent stays small: a child's peak memory starts from its parent's.
     import torch
+
     from torch_posenet import PoseNet, joint_loss
 
     size, width = NETWORKS[options.network]
@@ -95,10 +96,8 @@ def main() -> None:
     for mode in options.modes:
         output, memory = measure([sys.executable, __file__, *sys.argv[1:], "--worker", mode])
         theirs = float(output)
-        print(
-            f"  PyTorch {mode:<10}{theirs:9.1f} images/s {memory:7.0f} MiB   posegrad is {ours / theirs:.2f}x",
-            flush=True,
-        )
+        lead = f"posegrad is {ours / theirs:.2f}x"
+        print(f"  PyTorch {mode:<10}{theirs:9.1f} images/s {memory:7.0f} MiB   {lead}", flush=True)
 
 
 if __name__ == "__main__":

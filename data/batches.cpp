@@ -4,16 +4,11 @@
 
 namespace posegrad::data {
 
-static double knob(const char* name, double value) {
-  const char* s = getenv(name);
-  return s ? atof(s) : value;
-}
-
 Sample augmented(const View& view, kernels::Random random) {
-  static const double kUntouchedShare = knob("PG_UNT", 0.2);
-  static const double kMostRoll = knob("PG_ROLL", 4) * geometry::kDegree;
-  static const double kMostShift = knob("PG_SHIFT", 0.03);  // Of the image's side.
-  static const double kMostGain = knob("PG_GAIN", 0.15), kMostOffset = 0.03;
+  constexpr double kUntouchedShare = 0.2;
+  constexpr double kMostRoll = 4 * geometry::kDegree;
+  constexpr double kMostShift = 0.03;  // Of the image's side.
+  constexpr double kMostGain = 0.15, kMostOffset = 0.03;
   if (random.uniform(0) < kUntouchedShare) return {&view};
 
   const double shift = view.calibrated ? kMostShift * view.image.width : 0;

@@ -39,14 +39,14 @@ Tensor Parameters::reserve(const std::shared_ptr<Storage>& storage, const Shape&
   return tensor;
 }
 
-Var Parameters::add(std::string name, Shape shape, Init init) {
+Var Parameters::add(std::string name, const Shape& shape, Init init) {
   require(std::ranges::count(entries_, name, &Entry::name) == 0, "two parameters are named {}", name);
   entries_.push_back(
       {std::move(name), Var::variable(reserve(values_, shape), reserve(gradients_, shape)), std::move(init)});
   return entries_.back().var;
 }
 
-Statistic Parameters::add_statistic(std::string name, Shape shape, Init init) {
+Statistic Parameters::add_statistic(std::string name, const Shape& shape, Init init) {
   Statistic statistic{reserve(current_, shape), reserve(pending_, shape)};
   statistics_.push_back({std::move(name), statistic.current, std::move(init)});
   return statistic;

@@ -40,8 +40,8 @@ class Parameters {
   /// `precision` is the activations'. Parameters are fp32, or fp64 if that is.
   explicit Parameters(DType precision = DType::f32, Device device = Device::cpu);
 
-  Var add(std::string name, Shape shape, Init init);
-  Statistic add_statistic(std::string name, Shape shape, Init init);
+  Var add(std::string name, const Shape& shape, Init init);
+  Statistic add_statistic(std::string name, const Shape& shape, Init init);
 
   /// The values depend only on the seed, the names and the shapes.
   void initialize(std::uint64_t seed);

@@ -200,8 +200,9 @@ Case pose_distance_case(const char* name, PoseMetric metric, bool in_world) {
       // The surface distance chooses the symmetry by itself, and the others by the angle.
       const nn::PoseDistanceOptions judge =
           metric == PoseMetric::surface ? options : nn::PoseDistanceOptions{};
-      const int best =
-          std::ranges::min({0, 1, 2}, {}, [&](int symmetry) { return terms_under(judge, symmetry).back(); });
+      int best = 0;
+      for (const int symmetry : {1, 2})
+        best = terms_under(judge, symmetry).back() < terms_under(judge, best).back() ? symmetry : best;
       for (const double term : terms_under(options, best)) y.values.push_back(term * in[3].values[row]);
     }
     return y;

@@ -92,8 +92,8 @@ Case inspector_case(const Shape& shape) {
 }
 
 /// A narrow PoseNet with one of its losses.
-Case model_case(const char* name, bool batch_norm, models::CodingOptions coding_options,
-                models::ObjectiveOptions options) {
+Case model_case(const char* name, bool batch_norm, const models::CodingOptions& coding_options,
+                const models::ObjectiveOptions& options) {
   const auto prepare = [=](Inputs& in) {
     constexpr int kBatch = 3;
     const int side =

@@ -112,7 +112,8 @@ std::string weights_sections(const Study& study, const TrainingData& data, Devic
              "A line for each seed. Losses are on training batches, and accuracies on held-out views.") +
          weight_figure({study,
                         [](const Variant& variant) {
-                          return variant.choices["beta"] == 1 || variant.choices["beta"] == 0;
+                          const double beta = variant.choices["beta"];
+                          return beta == 1 || beta == 0;
                         }}) +
          heading("Figure 5: β varies") +
          weight_figure({study, [](const Variant& variant) { return variant.choices["alpha"] == 0.005; }}) +

@@ -57,7 +57,7 @@ Json scores_of(const std::vector<PoseError>& errors) {
 }
 
 Json baseline_scores(const TrainingData& data) {
-  const geometry::Pose mean = geometry::mean_pose(poses_of(data.training));
+  geometry::Pose mean = geometry::mean_pose(poses_of(data.training));
   const Eigen::MatrixXf known = thumbnails_of(data.training);
   const Eigen::MatrixXf asked = thumbnails_of(data.held_out);
   const auto nearest = [&](int view) {

@@ -28,8 +28,7 @@ Json recipe_named(const std::string& name) {
                  {"optimizer", "adamw"},
                  {"schedule", "cosine"},
                  {"lr", 2e-3},
-                 {"weight_decay", 0.05},
-                 {"steps", 12000}});
+                 {"weight_decay", 0.05}});
   return recipe;
 }
 
@@ -74,17 +73,18 @@ void validate(const Settings& settings) {
 
 }  // namespace
 
+// The library's macros for fields need these two names.
 #define POSEGRAD_SETTINGS(visit)                                                                           \
+  auto& nlohmann_json_j = json;                                                                            \
+  auto& nlohmann_json_t = settings;                                                                        \
   NLOHMANN_JSON_PASTE(visit, recipe, data, object, split, skip_missing, intrinsics, crop, augment, size,   \
                       width, batch_norm, dropout, separate_branches, translation, rotation, guesses, loss, \
                       alpha, beta, learned_weights, symmetries, optimizer, schedule, lr, weight_decay,     \
                       steps, batch, seed, precision, head_precision, loss_scale, checkpoint_every,         \
                       eval_every, inspect_every)
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the library's macros fix the names.
-void to_json(Json& nlohmann_json_j, const Settings& nlohmann_json_t) { POSEGRAD_SETTINGS(NLOHMANN_JSON_TO) }
-void from_json(const Json& nlohmann_json_j, Settings& nlohmann_json_t){POSEGRAD_SETTINGS(NLOHMANN_JSON_FROM)}
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+void to_json(Json& json, const Settings& settings) { POSEGRAD_SETTINGS(NLOHMANN_JSON_TO) }
+void from_json(const Json& json, Settings& settings){POSEGRAD_SETTINGS(NLOHMANN_JSON_FROM)}
 
 UpdateRule Settings::update_rule() const {
   const bool dynamic = loss_scale == 0;

@@ -95,21 +95,20 @@ cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
 cudaError_t launch(const cudaLaunchConfig_t& config, const std::type_info& signature,
                    std::function<void()> thread) {
   const auto within = [](unsigned size, unsigned most) { return size >= 1 && size <= most; };
-  const auto& [grid, block, shared_bytes, stream] = config;
+  const dim3 grid = config.gridDim;
+  const dim3 block = config.blockDim;
   if (!within(grid.x, 0x7fffffff) || !within(grid.y, 65535) || !within(block.x, 1024) ||
-      grid.z * block.y * block.z != 1 || shared_bytes > (48 << 10)) {
+      grid.z * block.y * block.z != 1 || config.dynamicSmemBytes > (48 << 10)) {
     return cudaErrorInvalidConfiguration;
   }
   counters().kernels.insert(signature.name());
-  return enqueue(stream,
+  return enqueue(config.stream,
                  [config, thread = std::move(thread)] { device().problem += run_grid(config, thread); });
 }
 
 }  // namespace emulator
 
 using emulator::device;
-
-// NOLINTBEGIN(readability-identifier-naming)
 
 const char* cudaGetErrorString(cudaError_t error) {
   switch (error) {
@@ -211,5 +210,3 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return cudaGraphDestroy(executable); }
-
-// NOLINTEND(readability-identifier-naming)

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-dim3 threadIdx, blockIdx, blockDim;  // NOLINT(readability-identifier-naming)
+dim3 threadIdx, blockIdx, blockDim;
 
 namespace emulator {
 namespace {
@@ -126,5 +126,5 @@ std::deque<std::vector<Copy>>& copies_in_flight() { return machine.running->copi
 
 }  // namespace emulator
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
 void __syncthreads() { emulator::pause(emulator::State::at_barrier); }

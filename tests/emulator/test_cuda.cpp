@@ -37,9 +37,8 @@ TEST_SUITE("kernels") {
   }
 
   TEST_CASE("an upload may outrun the device, and be larger than its buffers") {
-    std::vector<Tensor> tensors;
-    for (int i = 0; i < 40; ++i)
-      tensors.push_back(from_values({1}, std::array{1.0 * i}, DType::f32, Device::cuda));
+    std::vector<Tensor> tensors(40);
+    for (int i = 0; i < 40; ++i) tensors[i] = from_values({1}, std::array{1.0 * i}, DType::f32, Device::cuda);
     for (int i = 0; i < 40; ++i) CHECK(values_of(tensors[i])[0] == i);
     std::vector<std::byte> bytes(9 << 20);
     bytes.back() = std::byte{5};

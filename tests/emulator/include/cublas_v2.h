@@ -1,7 +1,6 @@
 #pragma once
 
 // The part of cuBLAS that kernels/vendor uses. The names and values are NVIDIA's.
-// NOLINTBEGIN(readability-identifier-naming)
 
 #include <cuda_runtime.h>
 
@@ -21,5 +20,3 @@ using cublasHandle_t = struct EmulatedBlas*;
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle);
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream);
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t bytes);
-
-// NOLINTEND(readability-identifier-naming)

@@ -1,7 +1,7 @@
 #pragma once
 
 // The part of the CUDA runtime that kernels/cuda uses, on the emulator. The names and values are NVIDIA's.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, modernize-avoid-c-arrays)
+// NOLINTBEGIN(bugprone-reserved-identifier, modernize-avoid-c-arrays)
 
 #include <cstddef>
 #include <functional>
@@ -91,4 +91,4 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   return emulator::launch(*config, typeid(kernel), [=] { kernel(arguments...); });
 }
 
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, modernize-avoid-c-arrays)
+// NOLINTEND(bugprone-reserved-identifier, modernize-avoid-c-arrays)
