@@ -1,6 +1,7 @@
 # For systems other than Debian and Ubuntu:
 #   conda env create -f environment.yml && conda activate posegrad && make demo
 # For the CUDA back end, add cuda-nvcc, cuda-cudart-static, libcublas-dev and libcusolver-dev.
+# conda-forge has no stb, so CMake downloads its headers.
 name: posegrad
 channels:
   - conda-forge
@@ -20,6 +21,5 @@ dependencies:
   - libhwy
   - libpng
   - nlohmann_json
-  - stb
   - yaml-cpp
   - zlib

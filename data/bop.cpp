@@ -1,7 +1,7 @@
 // BOP's layout, and the original T-LESS one, which has the same fields in YAML. Labels are
 // camera_from_model, row-major, in millimetres.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -27,6 +27,7 @@ struct Scene {
   bool original;  // T-LESS v2.
   Path labels;
   std::vector<Instance> instances{};
+  std::set<int> images{};  // That have an entry in `labels`, even an empty one.
 };
 
 Scene read_scene(const Path& folder) {
@@ -37,6 +38,7 @@ Scene read_scene(const Path& folder) {
   Scene scene{entries, original,
               original ? yaml.value_or(folder / "gt.yml") : json.value_or(folder / "scene_gt.json")};
   Document(scene.labels).for_each_entry([&](int image, const Json& instances) {
+    scene.images.insert(image);
     for (const Json& instance : instances) {
       const Matrix3d rotation = Matrix3d::Map(numbers_at(instance, "cam_R_m2c", 9).data()).transpose();
       const Vector3d translation = Vector3d::Map(numbers_at(instance, "cam_t_m2c", 3).data()) * kMillimetre;
@@ -93,6 +95,10 @@ void collect_frames(const Scene& scene, int sequence, int object, FrameCollector
   if (labels.empty()) return;
   const std::map<int, Path> images = images_of(scene);
   const std::map<int, geometry::Camera> cameras = cameras_of(scene);
+  for (const auto& [image, camera] : cameras) {  // A YAML file that is cut between two entries still parses.
+    if (!scene.images.contains(image))
+      collector.missing(fmt::format("the entry for image {} in {}", image, scene.labels.string()));
+  }
   const auto document = std::make_shared<std::optional<Document>>();  // Read again only to name a line.
   int position = 0;
   for (const auto& [image, poses] : labels) {

@@ -27,7 +27,7 @@ Json to_json(const YAML::Node& node) {
 
 Json parse_json(std::string text) {
   for (const char* word : {"NaN", "-Infinity", "Infinity"}) boost::replace_all(text, word, "null");
-  return Json::parse(text);
+  return Json::parse(text, nullptr, true, /*ignore_comments=*/true);
 }
 
 /// Without the library's "[json.exception.parse_error.101] ".
@@ -42,7 +42,7 @@ Document::Document(const Path& path) : path_(path), text_(read_text(path)) {
   try {
     root_ = lower_case(path.extension()) == ".json" ? parse_json(text_) : to_json(YAML::Load(text_));
   } catch (const std::exception& error) {
-    fail("cannot read {}: it is truncated or damaged ({:.160})", path.string(), reason_of(error));
+    fail("cannot read {}: it is truncated or malformed ({:.160})", path.string(), reason_of(error));
   }
   require(root_.is_object(), "cannot read {}: it is empty, or is not a table of entries", path.string());
 }

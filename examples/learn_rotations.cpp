@@ -1,6 +1,6 @@
 // A new model and a new loss: a small network learns to turn a rotation vector into its matrix.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "autograd/geometry_ops.h"
 #include "autograd/ops.h"

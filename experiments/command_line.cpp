@@ -103,6 +103,7 @@ class CommandLine {
         ->capture_default_str();
     parser.add_option("--only", sweep.only, "Just these variants, by name")->delimiter(',');
     add_settings(parser, sweep.choices);
+    parser.get_option("--data")->required();
   }
 
   void add_model_commands() {

@@ -41,8 +41,9 @@ bool has_empty_face(const aiScene& scene) {
 }  // namespace
 
 Mesh load_mesh(const Path& path, double unit) {
-  const std::string file = read_file(path);
+  std::string file = read_file(path);
   require(!is_cut_short(file), "cannot read {}: the mesh is truncated", path.string());
+  if (file.find('\0') == std::string::npos) file += '\n';  // Assimp drops a last line that has no end.
   const std::string format = path.has_extension() ? path.extension().string().substr(1) : "";
   Assimp::Importer importer;
   const aiScene* scene =

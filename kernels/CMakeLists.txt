@@ -19,7 +19,7 @@ posegrad_simd(portable kPortableKernels float -O2)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   posegrad_simd(avx2 kAvx2Kernels float ${avx2})
-  posegrad_simd(avx512 kAvx512Kernels float ${avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512bf16)
+  posegrad_simd(avx512 kAvx512Kernels float ${avx2} -mavx512f -mavx512cd -mavx512vl -mavx512bw -mavx512dq -mavx512bf16)
 endif()
 
 # posegrad_gpu defines cuda_backend(). The tests link an emulated one in its place.

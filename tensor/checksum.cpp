@@ -1,6 +1,6 @@
 #include "tensor/checksum.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 namespace posegrad {

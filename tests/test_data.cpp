@@ -115,6 +115,8 @@ TEST_SUITE("data") {
       CHECK(dataset.symmetries.discrete.at(0).translation().x() == Approx(0.004));
       CHECK(dataset.symmetries.fixed_point_near({1, 1, 3}).isApprox(Vector3d(0.002, 0, 3)));
     }
+    put(scene / "info.yml", read_file(scene / "info.yml") + "1:\n  cam_K: [1, 0, 0, 0, 1, 0, 0, 0, 1]\n");
+    CHECK_ERROR(read_dataset(root), "the entry for image 1 in");
     testing::cut_short(scene / "gt.yml", 0.3);
     CHECK_ERROR(read_dataset(root), "gt.yml");
   }
@@ -202,7 +204,8 @@ TEST_SUITE("data") {
           corners);
     };
     for (const Path& file :
-         {put(folder / "a.ply", ply), put(folder / "b.PLY", boost::replace_all_copy(ply, "\n", "\r\n")),
+         {put(folder / "a.ply", ply), put(folder / "open.ply", ply.substr(0, ply.size() - 1)),
+          put(folder / "b.PLY", boost::replace_all_copy(ply, "\n", "\r\n")),
           put(folder / "c.obj", "v 0 0 0\nv 30 0 0\nv 30 40 0\nv 0 40 0\nf 1 2 3 4\n"),
           put(folder / "d.stl", "solid a\n" + facet("30 0 0") + facet("0 40 0") + "endsolid a\n")}) {
       const geometry::Mesh mesh = geometry::load_mesh(file);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "autograd/ops.h"
 #include "experiments/cases/case.h"

@@ -1,5 +1,5 @@
 #include <Eigen/SVD>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "autograd/geometry_ops.h"
 #include "autograd/ops.h"

@@ -58,13 +58,13 @@ void add_fp64_errors(Json& rows, const std::vector<TensorSummary>& tensors, cons
 
 std::string tables_of(const Json& found) {
   std::string text;
-  std::string role;
+  Json role;
   for (const Json* rows : {&found["activations"], &found["gradients"]}) {
     for (const Json& row : *rows) {
       if (std::exchange(role, row["role"]) != row["role"]) {
-        text += fmt::format("\n{:<38}{:>10}{:>10}{:>7}{:>7}{:>11}{:>11}{:>10}{:>13}{:>10}{:>8}\n", role,
-                            "norm", "largest", "NaN", "Inf", "fp16 over", "fp16 under", "vs fp64",
-                            "translation", "rotation", "cosine");
+        text += fmt::format("\n{:<38}{:>10}{:>10}{:>7}{:>7}{:>11}{:>11}{:>10}{:>13}{:>10}{:>8}\n",
+                            role.get<std::string>(), "norm", "largest", "NaN", "Inf", "fp16 over",
+                            "fp16 under", "vs fp64", "translation", "rotation", "cosine");
       }
       const auto cell = [&](const char* key, int width, const char* format = "{:.2e}") {
         text += fmt::format("{:>{}}",

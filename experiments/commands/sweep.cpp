@@ -23,9 +23,9 @@ Answer SweepCommand::operator()(Device device) const {
   Answer answer{summarize(), "", stop_requested() ? Answer::interrupted : Answer::success};
   write_study_report(study, data, device);
   for (const Json& row : answer.json["variants"]) {
-    answer.text +=
-        fmt::format("{:<36}{} of {} runs{}\n", row["description"].get<std::string>(), row["runs"].size(),
-                    seeds, row["runs"].empty() ? "" : ", on average: " + describe_scores(row["mean"]));
+    const std::string count = seeds == 1 ? "" : fmt::format(" (the mean of {} seeds)", row["runs"].size());
+    answer.text += fmt::format("{:<36}{}\n", row["description"].get<std::string>(),
+                               row["runs"].empty() ? "not finished" : describe_scores(row["mean"]) + count);
   }
   if (stop_requested())
     answer.text += "Interrupted and saved. posegrad sweep goes on from there, given the same options.\n";

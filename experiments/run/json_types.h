@@ -2,7 +2,7 @@
 
 // How the project's own types are spelled in JSON, and so in options, settings and model cards.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "data/document.h"
 #include "data/framing.h"

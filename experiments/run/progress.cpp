@@ -1,6 +1,6 @@
 #include "experiments/run/progress.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>

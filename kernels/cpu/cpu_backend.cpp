@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/backend.h"
 #include "kernels/cpu/simd_kernels.h"

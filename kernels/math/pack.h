@@ -22,7 +22,9 @@ struct Pack {
   template <class T>
   POSEGRAD_INLINE static Pack load(const T* source) {
     Stored<T> stored;
-    if constexpr (Aligned) {
+    if constexpr (N == 1) {  // nvcc would copy it byte by byte.
+      stored.values[0] = *source;
+    } else if constexpr (Aligned) {
       stored = *reinterpret_cast<const Stored<T>*>(source);
     } else {
       memcpy(&stored, source, sizeof stored);
@@ -39,7 +41,9 @@ struct Pack {
   template <class T>
   POSEGRAD_INLINE void store(T* target) const {
     const Stored<T> stored{each([&](int i) { return convert<T>(lanes[i]); })};
-    if constexpr (Aligned) {
+    if constexpr (N == 1) {
+      *target = stored.values[0];
+    } else if constexpr (Aligned) {
       *reinterpret_cast<Stored<T>*>(target) = stored;
     } else {
       memcpy(target, &stored, sizeof stored);

@@ -1,5 +1,5 @@
 # The unmodified sources of kernels/cuda, compiled as C++ against the emulator and under the sanitizers.
-find_package(Boost REQUIRED COMPONENTS context)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 set(gpu ${PROJECT_SOURCE_DIR}/kernels)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${gpu}/cuda/*.cu)
