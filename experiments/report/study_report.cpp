@@ -123,8 +123,9 @@ std::string weights_sections(const Study& study, const TrainingData& data, Devic
 std::string recipes_sections(const Study& study, const TrainingData& data, Device device) {
   using enum Chart::Scale;
   std::string body = heading("Overlays") + paragraph(Overlays::kLegend);
-  for (const Variant& variant : study.variants)
-    body += overlay_row(study, variant, data, device, Shown::pose);
+  for (const Shown shown : {Shown::pose, Shown::rotation}) {
+    for (const Variant& variant : study.variants) body += overlay_row(study, variant, data, device, shown);
+  }
   const Comparison runs(study, [](const Variant& /*any*/) { return true; });
   return body + heading("Training") +
          grid(runs.chart("Within 5 cm and 5°", percent, "/held_out/within_5cm_5deg") +
