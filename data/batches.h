@@ -11,6 +11,8 @@ struct Sample {
   geometry::Pose camera_from_world = view->camera_from_world;
   geometry::Matrix3d source_from_result = geometry::Matrix3d::Identity();  ///< A homography, in pixels.
   double gain = 1, offset = 0;                                             ///< On intensities in [0, 1].
+  const View* faded_into = nullptr;  ///< If given, the share `fade` of each pixel comes from this view.
+  double fade = 0;
 };
 
 /// The view from a slightly turned camera, under another exposure. Turning a camera about its centre moves

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "data/batches.h"
+#include "data/in_between.h"
 #include "data/rendered_set.h"
 #include "data/split.h"
 #include "geometry/rasterizer.h"
@@ -266,6 +267,22 @@ TEST_SUITE("data") {
       const Vector3d labelled =
           sample.source_from_result * sample.view->camera.matrix() * (sample.camera_from_world * speck);
       CHECK((labelled.hnormalized() - middle_of(sample.view->image)).norm() < 0.4);
+    }
+  }
+
+  TEST_CASE("a body of revolution's views fade into the next elevation's, and their labels follow") {
+    std::vector<View> views(3);
+    for (int i = 0; i < 3; ++i)
+      views[i].camera_from_world = geometry::orbiting({0, 0, 0.1}, 0.64, 2 * i, 10 * i * geometry::kDegree);
+    std::vector<Sample> samples(20, {views.data()});
+    InBetween(views, {}).fade(samples, kernels::Random(1));
+    CHECK(std::ranges::count(samples, nullptr, &Sample::faded_into) == 20);
+    InBetween(views, {{}, {{Vector3d::UnitZ(), Vector3d::Zero()}}}).fade(samples, kernels::Random(1));
+    CHECK(std::ranges::count(samples, &views[1], &Sample::faded_into) > 10);
+    CHECK(std::ranges::count(samples, &views[2], &Sample::faded_into) == 0);
+    for (const Sample& sample : samples) {
+      CHECK(sample.camera_from_world.isApprox(
+          geometry::orbiting({0, 0, 0.1}, 0.64, 0, 10 * sample.fade * geometry::kDegree), 1e-3));
     }
   }
 

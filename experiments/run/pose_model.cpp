@@ -11,11 +11,21 @@ ImageBatch::ImageBatch(const ModelCard& card, const Compute& compute, int64_t co
                  compute.device)) {}
 
 void ImageBatch::set(const ModelCard& card, std::span<const data::Sample> samples) const {
+  using Bytes = Eigen::ArrayX<std::uint8_t>;
   std::vector<std::uint8_t> pixels;
   pixels.reserve(images.elements());
   std::vector<double> numbers;
   for (const data::Sample& sample : samples) {
     pixels.insert(pixels.end(), sample.view->image.pixels.begin(), sample.view->image.pixels.end());
+    if (sample.faded_into != nullptr) {
+      const std::vector<std::uint8_t>& other = sample.faded_into->image.pixels;
+      auto own = Bytes::Map(&pixels[pixels.size() - other.size()], std::ssize(other));
+      const int share = static_cast<int>(256 * sample.fade);
+      own = ((own.cast<int>() * (256 - share) + Bytes::Map(other.data(), own.size()).cast<int>() * share +
+              128) /
+             256)
+                .cast<std::uint8_t>();
+    }
     std::ranges::copy(sample.source_from_result.transpose().reshaped(), std::back_inserter(numbers));
     numbers.push_back(sample.gain / 255 / card.pixel_deviation);
     numbers.push_back((sample.offset - card.pixel_mean) / card.pixel_deviation);

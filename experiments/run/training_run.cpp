@@ -1,5 +1,6 @@
 #include "experiments/run/training_run.h"
 
+#include "data/in_between.h"
 #include "experiments/run/evaluation.h"
 #include "experiments/run/gradient_rows.h"
 #include "experiments/run/progress.h"
@@ -83,8 +84,11 @@ class TrainingRun {
 
  private:
   void feed() {
-    trainer_->feed(
-        data::draw_batch(data_.training, step_, settings_.batch, settings_.seed, settings_.augment));
+    std::vector<data::Sample> samples =
+        data::draw_batch(data_.training, step_, settings_.batch, settings_.seed, settings_.augment);
+    if (settings_.augment && settings_.symmetries)
+      in_between_.fade(samples, Random(settings_.seed).fork("fading").fork(step_));
+    trainer_->feed(samples);
   }
 
   void take_step(const StepLog& gradients) {
@@ -149,6 +153,7 @@ class TrainingRun {
   const TrainingData& data_;
   const RunFolder& folder_;
   FolderLock lock_;
+  data::InBetween in_between_{data_.training, data_.dataset.symmetries};
   std::unique_ptr<Trainer> trainer_;
   int64_t step_;  // Steps done.
 };
