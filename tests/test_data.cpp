@@ -274,11 +274,11 @@ TEST_SUITE("data") {
     std::vector<View> views(3);
     for (int i = 0; i < 3; ++i)
       views[i].camera_from_world = geometry::orbiting({0, 0, 0.1}, 0.64, 2 * i, 10 * i * geometry::kDegree);
-    std::vector<Sample> samples(20, {views.data()});
+    std::vector<Sample> samples(400, {views.data()});
     InBetween(views, {}).fade(samples, kernels::Random(1));
-    CHECK(std::ranges::count(samples, nullptr, &Sample::faded_into) == 20);
+    CHECK(std::ranges::count(samples, nullptr, &Sample::faded_into) == 400);
     InBetween(views, {{}, {{Vector3d::UnitZ(), Vector3d::Zero()}}}).fade(samples, kernels::Random(1));
-    CHECK(std::ranges::count(samples, &views[1], &Sample::faded_into) > 10);
+    CHECK(std::abs(std::ranges::count(samples, &views[1], &Sample::faded_into) - 280) < 30);
     CHECK(std::ranges::count(samples, &views[2], &Sample::faded_into) == 0);
     for (const Sample& sample : samples) {
       CHECK(sample.camera_from_world.isApprox(
