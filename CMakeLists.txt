@@ -24,9 +24,10 @@ posegrad_layer(tensor PUBLIC fmt::fmt PRIVATE ZLIB::ZLIB)
 add_subdirectory(kernels)
 posegrad_layer(autograd PUBLIC posegrad_kernels)
 posegrad_layer(nn PUBLIC posegrad_autograd PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
-posegrad_layer(geometry PUBLIC posegrad_tensor Eigen3::Eigen PRIVATE assimp::assimp)
+posegrad_layer(geometry PUBLIC posegrad_tensor Eigen3::Eigen
+  PRIVATE assimp::assimp nanoflann::nanoflann OpenMP::OpenMP_CXX posegrad_kernels)
 posegrad_layer(data PUBLIC posegrad_geometry nlohmann_json::nlohmann_json
-  PRIVATE Boost::headers OpenMP::OpenMP_CXX PNG::PNG yaml-cpp::yaml-cpp)
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX PNG::PNG yaml-cpp::yaml-cpp ZLIB::ZLIB)
 target_include_directories(posegrad_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 posegrad_layer(models PUBLIC posegrad_nn posegrad_geometry)
 

@@ -20,6 +20,7 @@ dependencies:
   - libboost-devel
   - libhwy
   - libpng
+  - nanoflann
   - nlohmann_json
   - yaml-cpp
   - zlib

@@ -131,6 +131,23 @@ Var average_pool_to(const Var& x, int size) {
   return y;
 }
 
+Var upsample(const Var& x, int64_t height, int64_t width) {
+  require_images("upsample", x);
+  const auto along = [&](int axis, int64_t fine) {
+    require((fine + 1) / 2 == size_along(x, axis), "upsample: {} is not half of {} x {}",
+            to_string(x.shape()), height, width);
+    return Axis{static_cast<int>(fine), size_along(x, axis), 3, 2, 1};
+  };
+  const kernels::Window window{along(1, height), along(2, width)};
+  Var y = result_in(x.value().like({x.shape()[0], height, width, x.columns()}));
+  launch<kernels::Upsample>("upsample", over(y.value()), x.value(), Output{y.value()}, window);
+  Tape::record("upsample", y, [=](const Tensor& dy) {
+    if (x.wants_gradient())
+      launch<kernels::UpsampleBackward>("upsample", over(x.value()), dy, x.gradient_output(), window);
+  });
+  return y;
+}
+
 Var local_response_norm(const Var& x, double alpha) {
   const int channels = static_cast<int>(x.columns());
   Var y = result_in(x.value().like());

@@ -39,6 +39,10 @@ Var max_pool(const Var& x, const PoolOptions& options);
 /// 14 to 4 is a window of 5 with stride 3.
 Var average_pool_to(const Var& x, int size);
 
+/// Undoes a padded convolution's stride of 2, bilinearly: the result has the given size, which that stride
+/// halves to the size of `x`. Pixel i of `x` lands on pixel 2 i.
+Var upsample(const Var& x, int64_t height, int64_t width);
+
 /// x / (1 + alpha / 5 * the sum of squares over five channels)^0.75.
 Var local_response_norm(const Var& x, double alpha = 1e-4);
 

@@ -81,6 +81,41 @@ Var unary(const char* op, Function function, const Var& x) {
   return y;
 }
 
+/// Each sample is a fully connected layer whose weights are its matrix of `b`. With `transposed`, the
+/// layer runs backwards, which multiplies by the transpose.
+Var batched_product(const char* op, const Var& a, const Var& b, bool transposed) {
+  using enum kernels::ConvPass;
+  const Tensor& left = a.value();
+  const Tensor& right = b.value();
+  if (left.rank() < 3 || right.rank() != 3 || left.size(0) != right.size(0) || a.dtype() != b.dtype() ||
+      a.columns() != right.size(transposed ? 2 : 1)) {
+    fail("{}: {} does not match {}", op, to_string(left), to_string(right));
+  }
+  const kernels::ConvShape shape{{},
+                                 static_cast<int>(left.rows() / left.size(0)),
+                                 static_cast<int>(right.size(1)),
+                                 static_cast<int>(right.size(2))};
+  const auto multiply = [=](kernels::ConvPass pass, const Tensor& first, const Tensor& second,
+                            const Output& out) {
+    for (int64_t i = 0; out.tensor && i < first.size(0); ++i)
+      kernels::convolve(op, pass, shape, first.samples(i), second.samples(i),
+                        {out.tensor.samples(i), out.accumulate});
+  };
+  Var y = result_in(left.like(with_columns(a.shape(), right.size(transposed ? 1 : 2))));
+  multiply(transposed ? data_gradient : forward, left, right, {y.value()});
+  Tape::record(op, y, [=](const Tensor& dy) {
+    multiply(transposed ? forward : data_gradient, dy, right, a.gradient_output());
+    multiply(weight_gradient, transposed ? dy : left, transposed ? left : dy, b.gradient_output());
+  });
+  return y;
+}
+
+void write_transposed(const Tensor& x, const Output& y) {
+  if (!y.tensor) return;
+  launch<kernels::Transpose>("transpose", over(y.tensor), x, y, static_cast<int>(x.size(2)),
+                             static_cast<int>(x.size(1)));
+}
+
 }  // namespace
 
 Var operator+(const Var& a, const Var& b) { return add("add", a, b, 1); }
@@ -114,6 +149,7 @@ Var sqrt(const Var& x) { return unary("sqrt", Function::sqrt, x); }
 Var exp(const Var& x) { return unary("exp", Function::exp, x); }
 Var log(const Var& x) { return unary("log", Function::log, x); }
 Var sigmoid(const Var& x) { return unary("sigmoid", Function::sigmoid, x); }
+Var softplus(const Var& x) { return unary("softplus", Function::softplus, x); }
 Var tanh(const Var& x) { return unary("tanh", Function::tanh, x); }
 
 Var sum_rows(const Var& x) { return reduction("sum_rows", x, summed_rows(x.value())); }
@@ -121,6 +157,39 @@ Var sum_columns(const Var& x) { return reduction("sum_columns", x, summed_column
 Var norm(const Var& x) { return sqrt(sum_columns(x * x)); }
 Var sum(const Var& x) { return sum_columns(sum_rows(x)); }
 Var mean(const Var& x) { return affine(sum(x), 1 / static_cast<double>(x.value().elements())); }
+
+Var unit_rows(const Var& x) {
+  const auto pass = [input = x.value()](const Tensor& dy, const Output& out) {
+    if (out.tensor)
+      launch<kernels::UnitRows>("unit_rows", kernels::per_row(input), input, dy, out,
+                                static_cast<int>(input.columns()));
+  };
+  Var y = result_in(x.value().like());
+  pass({}, {y.value()});
+  Tape::record("unit_rows", y, [=](const Tensor& dy) { pass(dy, x.gradient_output()); });
+  return y;
+}
+
+Var product(const Var& a, const Var& b) { return batched_product("product", a, b, false); }
+Var dot_rows(const Var& a, const Var& b) { return batched_product("dot_rows", a, b, true); }
+
+Var take_samples(const Var& x, int64_t first, int64_t count) {
+  const Tensor part = x.value().samples(first, count);
+  Var y = result_in(part.like());
+  copy(part, {y.value()});
+  Tape::record("take_samples", y, [=](const Tensor& dy) {
+    if (x.wants_gradient()) copy(dy, {x.gradient().samples(first, count), true});
+  });
+  return y;
+}
+
+Var transpose(const Var& x) {
+  require(x.value().rank() == 3, "transpose: expected [N, A, B], got {}", to_string(x.shape()));
+  Var y = result_in(x.value().like({x.shape()[0], x.shape()[2], x.shape()[1]}));
+  write_transposed(x.value(), {y.value()});
+  Tape::record("transpose", y, [=](const Tensor& dy) { write_transposed(dy, x.gradient_output()); });
+  return y;
+}
 
 Var cast(const Var& x, DType dtype) {
   if (x.dtype() == dtype) return x;

@@ -1,4 +1,5 @@
 add_library(posegrad_options INTERFACE)
+target_compile_definitions(posegrad_options INTERFACE $<$<CONFIG:Release>:EIGEN_NO_DEBUG>)
 # No fast-math: NaN has to reach the checks. Without errno, square roots compile to one instruction.
 target_compile_options(posegrad_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-braces;-fno-math-errno>"

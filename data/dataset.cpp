@@ -12,16 +12,6 @@ namespace {
 using geometry::Matrix3d;
 using geometry::Vector3d;
 
-std::string fault_in(const geometry::Pose& label) {
-  constexpr double kRepairable = 0.05;  // LM-O's rotations are off by up to 0.01.
-  const Matrix3d rotation = label.linear();
-  if (!label.matrix().allFinite()) return "the pose is not finite";
-  if ((rotation * rotation.transpose() - Matrix3d::Identity()).cwiseAbs().maxCoeff() > kRepairable) {
-    return "the rotation is not orthonormal";
-  }
-  return rotation.determinant() < 0 ? "the rotation is a reflection" : "";
-}
-
 /// Each camera's distance from the median camera.
 std::vector<double> distances_from_middle(const std::vector<Frame>& frames) {
   Eigen::Matrix3Xd centres(3, frames.size());
@@ -59,6 +49,16 @@ Dataset read_any_layout(const Path& folder, const ReadOptions& options) {
 }
 
 }  // namespace
+
+std::string fault_in(const geometry::Pose& label) {
+  constexpr double kRepairable = 0.05;  // LM-O's rotations are off by up to 0.01.
+  const Matrix3d rotation = label.linear();
+  if (!label.matrix().allFinite()) return "the pose is not finite";
+  if ((rotation * rotation.transpose() - Matrix3d::Identity()).cwiseAbs().maxCoeff() > kRepairable) {
+    return "the rotation is not orthonormal";
+  }
+  return rotation.determinant() < 0 ? "the rotation is a reflection" : "";
+}
 
 void FrameCollector::add(Frame frame, bool inverted, Place place) {
   geometry::Pose& pose = frame.camera_from_world;

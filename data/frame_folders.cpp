@@ -5,15 +5,18 @@
 #include <map>
 
 #include "data/readers.h"
+#include "data/rgbd_readers.h"
 #include "data/text.h"
 #include "tensor/error.h"
 
 namespace posegrad::data {
 namespace {
 
-struct FrameFiles {
-  Path colour, pose;
-};
+Path sibling(const Path& file, const char* ending) {
+  return file.parent_path() / file.stem().replace_extension(ending);
+}
+
+}  // namespace
 
 std::map<int, FrameFiles> frames_among(const std::vector<Path>& entries) {
   std::map<int, FrameFiles> frames;
@@ -21,17 +24,38 @@ std::map<int, FrameFiles> frames_among(const std::vector<Path>& entries) {
     const Path name = lower_case(entry.filename());
     const std::optional<int> number = number_in(name);
     if (!name.string().starts_with("frame-") || !number) continue;
-    if (name.stem().extension() == ".color") frames[*number].colour = entry;
+    if (name.stem().extension() == ".color") frames[*number].color = entry;
+    if (name.stem().extension() == ".depth") frames[*number].depth = entry;
     if (name.string().ends_with(".pose.txt")) frames[*number].pose = entry;
   }
   return frames;
 }
 
-Path sibling(const Path& file, const char* ending) {
-  return file.parent_path() / file.stem().replace_extension(ending);
+geometry::Pose read_pose_file(const Path& file) {
+  const std::vector<double> numbers = read_numbers(file);
+  require(numbers.size() == 16, "cannot read {}: it has {} numbers, not the 16 of a 4x4 matrix",
+          file.string(), numbers.size());
+  const Eigen::Matrix4d matrix = Eigen::Matrix4d::Map(numbers.data()).transpose();
+  require(!matrix.allFinite() || matrix.row(3).isApprox(Eigen::RowVector4d::UnitW(), 1e-4),
+          "cannot read {}: its last row is not 0 0 0 1; is the matrix transposed?", file.string());
+  return geometry::Pose(matrix);
 }
 
-}  // namespace
+std::vector<Path> in_split(const std::vector<Path>& entries, std::string_view split_name) {
+  const std::optional<Path> split = find_entry(entries, split_name);
+  if (!split) return entries;
+  std::vector<Path> listed;
+  for (const Line& line : read_lines(*split)) {
+    const std::optional<int> number = number_in(line.words.back());
+    const auto found = std::ranges::find_if(
+        entries, [&](const Path& entry) { return is_directory(entry) && number_in(entry) == number; });
+    require(number && found != entries.end(),
+            "cannot read {}: there is no folder for \"{:.40}\" (is its archive unpacked?)", line.place,
+            fmt::format("{}", fmt::join(line.words, " ")));
+    if (std::ranges::count(listed, *found) == 0) listed.push_back(*found);
+  }
+  return listed;
+}
 
 bool is_frame_folder(const std::vector<Path>& entries) { return !frames_among(entries).empty(); }
 
@@ -40,19 +64,14 @@ Dataset read_frame_folders(const std::vector<Path>& folders, const ReadOptions& 
   for (int sequence = 0; sequence < std::ssize(folders); ++sequence) {
     int position = -1;
     for (const auto& [number, files] : frames_among(list_folder(folders[sequence]))) {
+      if (files.pose.empty() && files.color.empty()) continue;
       ++position;
-      if (files.pose.empty() || files.colour.empty()) {
-        collector.missing(files.pose.empty() ? sibling(files.colour, "pose.txt")
+      if (files.pose.empty() || files.color.empty()) {
+        collector.missing(files.pose.empty() ? sibling(files.color, "pose.txt")
                                              : sibling(files.pose, "color.*"));
         continue;
       }
-      const std::vector<double> numbers = read_numbers(files.pose);
-      require(numbers.size() == 16, "cannot read {}: it has {} numbers, not the 16 of a 4x4 matrix",
-              files.pose.string(), numbers.size());
-      const Eigen::Matrix4d matrix = Eigen::Matrix4d::Map(numbers.data()).transpose();
-      require(!matrix.allFinite() || matrix.row(3).isApprox(Eigen::RowVector4d::UnitW(), 1e-4),
-              "cannot read {}: its last row is not 0 0 0 1; is the matrix transposed?", files.pose.string());
-      collector.add({files.colour, geometry::Pose(matrix), {}, sequence, position}, true,
+      collector.add({files.color, read_pose_file(files.pose), {}, sequence, position}, true,
                     [file = files.pose] { return file.string() + ":1"; });
     }
   }

@@ -4,6 +4,7 @@
 #include <stb_image.h>
 
 #include <algorithm>
+#include <bitset>
 #include <memory>
 
 #include "tensor/error.h"
@@ -24,46 +25,48 @@ bool is_cut_short(std::string_view file, int width, int height) {
   return file.find("\xFF\xD9", file.find("\xFF\xDA", file.find('\x08' + size))) == std::string_view::npos;
 }
 
-/// The source pixels under one result pixel, along one axis.
-struct Footprint {
-  int first;
-  std::vector<float> shares;
+/// An encoded image whose header has been checked.
+struct Header {
+  const stbi_uc* bytes;
+  int size;
+  int width = 0, height = 0, channels = 0;
+
+  Header(std::string_view file, const std::string& name)
+      : bytes(reinterpret_cast<const stbi_uc*>(file.data())), size(static_cast<int>(file.size())) {
+    require(stbi_info_from_memory(bytes, size, &width, &height, &channels) != 0,
+            "cannot read {}: it is not a PNG, JPEG or BMP image, or its header is damaged", name);
+    require(std::max(width, height) <= Image::kMostSide,
+            "cannot read {}: {} x {} pixels is past the limit of {} a side", name, width, height,
+            Image::kMostSide);
+  }
 };
 
-std::vector<Footprint> footprints(double start, double length, int count, int limit) {
-  const double step = length / count;
-  const double width = std::max(step, 1.0);  // When enlarging, this interpolates linearly.
-  std::vector<Footprint> all;
-  for (int i = 0; i < count; ++i) {
-    const double from = std::clamp(start + (i + 0.5) * step - width / 2, 0.0, std::max(limit - width, 0.0));
-    Footprint footprint{static_cast<int>(from), {}};
-    for (int pixel = footprint.first; pixel < std::min<double>(from + width, limit); ++pixel) {
-      const double overlap = std::min(from + width, pixel + 1.0) - std::max<double>(from, pixel);
-      footprint.shares.push_back(static_cast<float>(overlap / width));
-    }
-    all.push_back(std::move(footprint));
-  }
-  return all;
+template <class T>
+using Decoded = std::unique_ptr<T, decltype(&stbi_image_free)>;
+
+std::string write_png(int width, int height, png_uint_32 format, const void* pixels) {
+  png_image png{};
+  png.version = PNG_IMAGE_VERSION;
+  png.width = width;
+  png.height = height;
+  png.format = format;
+  png.flags = PNG_IMAGE_FLAG_FAST;
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
+  std::string file(size, '\0');
+  require(png_image_write_to_memory(&png, file.data(), &size, 0, pixels, 0, nullptr) != 0,
+          "cannot encode a PNG image: {}", png.message);
+  file.resize(size);
+  return file;
 }
 
 }  // namespace
 
-Image load_image(const Path& path) {
-  const std::string file = read_file(path);
-  const auto* bytes = reinterpret_cast<const stbi_uc*>(file.data());
-  const int size = static_cast<int>(file.size());
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  require(stbi_info_from_memory(bytes, size, &width, &height, &channels) != 0,
-          "cannot read {}: it is not a PNG, JPEG or BMP image, or its header is damaged", path.string());
-  require(std::max(width, height) <= Image::kMostSide,
-          "cannot read {}: {} x {} pixels is past the limit of {} a side", path.string(), width, height,
-          Image::kMostSide);
-  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> rgba(
-      stbi_load_from_memory(bytes, size, &width, &height, &channels, 4), stbi_image_free);
+Image decode_image(std::string_view file, const std::string& name) {
+  auto [bytes, size, width, height, channels] = Header(file, name);
+  const Decoded<stbi_uc> rgba(stbi_load_from_memory(bytes, size, &width, &height, &channels, 4),
+                              stbi_image_free);
   require(rgba && !is_cut_short(file, width, height), "cannot read {}: the image is truncated or damaged",
-          path.string());
+          name);
 
   Image image{width, height};
   const stbi_uc* source = rgba.get();
@@ -74,42 +77,43 @@ Image load_image(const Path& path) {
   return image;
 }
 
-std::string encode_png(const Image& image) {
-  png_image png{};
-  png.version = PNG_IMAGE_VERSION;
-  png.width = image.width;
-  png.height = image.height;
-  png.format = PNG_FORMAT_RGB;
-  png.flags = PNG_IMAGE_FLAG_FAST;
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-  std::string file(size, '\0');
-  require(png_image_write_to_memory(&png, file.data(), &size, 0, image.pixels.data(), 0, nullptr) != 0,
-          "cannot encode a PNG image: {}", png.message);
-  file.resize(size);
-  return file;
+Image load_image(const Path& path) { return decode_image(read_file(path), path.string()); }
+
+RawDepth load_depth(const Path& path) {
+  const std::string file = read_file(path);
+  auto [bytes, size, width, height, channels] = Header(file, path.string());
+  constexpr std::string_view kAdvice = "save the sensor's raw depth as a 16-bit grey PNG";
+  require(channels <= 2,
+          "{} is not depth: it has colours, as a viewer's picture of depth does, and they do not give "
+          "distances back; {}",
+          path.string(), kAdvice);
+  require(file.starts_with("\x89PNG"), "{} is not depth: it is not a PNG image; {}", path.string(), kAdvice);
+  require(stbi_is_16_bit_from_memory(bytes, size) != 0,
+          "{} is not depth: it has 8 bits a pixel, which is too coarse and has lost its scale; {}",
+          path.string(), kAdvice);
+  const Decoded<stbi_us> units(stbi_load_16_from_memory(bytes, size, &width, &height, &channels, 1),
+                               stbi_image_free);
+  require(units != nullptr, "cannot read {}: the image is truncated or damaged", path.string());
+  RawDepth depth{width, height, {units.get(), units.get() + static_cast<size_t>(width) * height}};
+
+  // Widening turns the byte b into 257 b. A flat wall may happen to be at one such value, but not at many.
+  std::bitset<256> levels;
+  const bool widened = std::ranges::all_of(depth.values, [&](std::uint16_t value) {
+    levels.set(value >> 8);
+    return value % 257 == 0;
+  });
+  require(!widened || levels.count() <= 4,
+          "{} is not depth: its 16 bits were widened from 8, which is too coarse and has lost its scale; {}",
+          path.string(), kAdvice);
+  return depth;
 }
 
-Image resample(const Image& image, const geometry::Box& box, int width, int height) {
-  const std::vector<Footprint> across = footprints(box.left, box.width, width, image.width);
-  const std::vector<Footprint> down = footprints(box.top, box.height, height, image.height);
-  Image result{width, height};
-  std::uint8_t* target = result.pixels.data();
-  std::vector<float> line(size_t{3} * image.width);
-  for (const Footprint& rows : down) {
-    std::ranges::fill(line, 0);
-    for (int y = rows.first; const float share : rows.shares) {
-      const std::uint8_t* source = image.at(0, y++);
-#pragma omp simd
-      for (size_t i = 0; i < line.size(); ++i) line[i] += share * static_cast<float>(source[i]);
-    }
-    for (const Footprint& columns : across) {
-      Eigen::Array3f sum = Eigen::Array3f::Zero();
-      for (size_t x = columns.first; const float share : columns.shares)
-        sum += share * Eigen::Array3f::Map(&line[3 * x++]);
-      for (const float value : sum) *target++ = static_cast<std::uint8_t>(std::lrint(value));
-    }
-  }
-  return result;
+std::string encode_png(const Image& image) {
+  return write_png(image.width, image.height, PNG_FORMAT_RGB, image.pixels.data());
+}
+
+std::string encode_png(const RawDepth& depth) {
+  return write_png(depth.width, depth.height, PNG_FORMAT_LINEAR_Y, depth.values.data());
 }
 
 }  // namespace posegrad::data

@@ -1,32 +1,27 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
-#include "geometry/camera.h"
+#include "geometry/image.h"
 #include "tensor/files.h"
+
+// Image files.
 
 namespace posegrad::data {
 
-/// 8-bit RGB, row after row.
-struct Image {
-  static constexpr int kMostSide = 16384;
+using geometry::Image;
 
-  int width = 0, height = 0;
-  std::vector<std::uint8_t> pixels = std::vector<std::uint8_t>(size_t{3} * width * height);
-
-  std::uint8_t* at(int x, int y) { return &pixels[3 * (static_cast<size_t>(y) * width + x)]; }
-  const std::uint8_t* at(int x, int y) const { return &pixels[3 * (static_cast<size_t>(y) * width + x)]; }
-  geometry::Box whole() const { return {0, 0, static_cast<double>(width), static_cast<double>(height)}; }
-};
+/// Depth in a sensor's own units. Both 0 and 65535 are holes.
+using RawDepth = geometry::Raster<std::uint16_t>;
 
 /// Reads PNG, JPEG or BMP, whatever the file is called. Grey becomes RGB, 16 bits become 8, and
 /// transparent pixels become black.
 Image load_image(const Path& path);
+/// The same for a file's bytes. `name` is for messages.
+Image decode_image(std::string_view file, const std::string& name);
+
+/// Reads a 16-bit grey PNG. Throws, and says why, for a mere picture of depth.
+RawDepth load_depth(const Path& path);
 
 std::string encode_png(const Image& image);
-
-/// Each pixel of the result is the mean of the part of `box` that it covers. The box lies inside the image.
-Image resample(const Image& image, const geometry::Box& box, int width, int height);
+std::string encode_png(const RawDepth& depth);
 
 }  // namespace posegrad::data

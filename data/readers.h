@@ -8,6 +8,9 @@
 
 namespace posegrad::data {
 
+/// Why a label cannot be used; empty if it can, once its rotation is made orthonormal.
+std::string fault_in(const geometry::Pose& label);
+
 /// Checks labels as a reader finds them.
 class FrameCollector {
  public:
@@ -31,6 +34,9 @@ class FrameCollector {
   std::vector<Place> places_;
   std::vector<Skipped> skipped_;
 };
+
+/// The sequences among a 7-Scenes folder's entries that its split file lists; all entries, if it has none.
+std::vector<Path> in_split(const std::vector<Path>& entries, std::string_view split_name);
 
 /// Each is given the entries of one folder.
 bool is_bop_scene(const std::vector<Path>& entries);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <sstream>
 
 #include "tensor/error.h"
 
@@ -27,18 +26,30 @@ std::optional<double> to_number(std::string_view word) {
   return problem == std::errc{} && end == word.end() ? std::optional(value) : std::nullopt;
 }
 
+double Line::number(size_t word) const {
+  require(word < words.size(), "cannot read {}: the line ends after {} values", place, words.size());
+  const std::optional<double> value = to_number(words[word]);
+  require(value.has_value(), "cannot read {}: \"{:.40}\" is not a number", place, words[word]);
+  return *value;
+}
+
+std::vector<Line> read_lines(const Path& path) {
+  std::vector<std::string> texts;
+  boost::split(texts, boost::replace_all_copy(read_text(path), "\r\n", "\n"), boost::is_any_of("\r\n"));
+  std::vector<Line> lines;
+  for (int number = 1; const std::string& text : texts) {
+    Line line{fmt::format("{}:{}", path.string(), number++), {}};
+    boost::split(line.words, text.substr(0, text.find('#')), boost::is_any_of(" \t,"));
+    std::erase(line.words, "");
+    if (!line.words.empty()) lines.push_back(std::move(line));
+  }
+  return lines;
+}
+
 std::vector<double> read_numbers(const Path& path) {
   std::vector<double> numbers;
-  std::istringstream lines(boost::replace_all_copy(read_text(path), ",", " "));
-  std::string line;
-  for (int line_number = 1; std::getline(lines, line); ++line_number) {
-    std::istringstream words(line.substr(0, line.find('#')));
-    for (std::string word; words >> word;) {
-      const std::optional<double> number = to_number(word);
-      require(number.has_value(), "cannot read {}: line {} has \"{:.40}\", which is not a number",
-              path.string(), line_number, word);
-      numbers.push_back(*number);
-    }
+  for (const Line& line : read_lines(path)) {
+    for (size_t i = 0; i < line.words.size(); ++i) numbers.push_back(line.number(i));
   }
   return numbers;
 }

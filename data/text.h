@@ -14,7 +14,18 @@ std::string read_text(const Path& path);
 /// The whole word as a number. "nan", "-inf" and YAML's ".nan" are numbers.
 std::optional<double> to_number(std::string_view word);
 
-/// Every number in a file of numbers, which white space or commas separate. A # starts a comment.
+/// A line of a text file that has words, which white space or commas separate. A # starts a comment.
+struct Line {
+  std::string place;  ///< "FILE:LINE"
+  std::vector<std::string> words;
+
+  /// Throws unless there is such a word, and it is a number.
+  double number(size_t word) const;
+};
+
+std::vector<Line> read_lines(const Path& path);
+
+/// Every word of a file of numbers.
 std::vector<double> read_numbers(const Path& path);
 
 std::string lower_case(std::string text);

@@ -6,7 +6,7 @@ target_compile_definitions(posegrad_experiments PRIVATE POSEGRAD_VERSION="${PROJ
 # Nothing here is hot, and most of its compile time is JSON's and Eigen's templates: so share them.
 target_compile_options(posegrad_experiments PRIVATE -O1)
 set_target_properties(posegrad_experiments PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(folder cases commands report run)
+foreach(folder cases commands matching report run)
   file(GLOB group ${folder}/*.cpp)
   set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
 endforeach()

@@ -15,6 +15,7 @@ class CommandLine {
     app_.add_flag("--json")->description("Print one JSON object, and nothing else, on standard output");
     add_training_commands();
     add_model_commands();
+    add_rgbd_commands();
     add_checking_commands();
   }
 
@@ -122,6 +123,14 @@ class CommandLine {
     auto [parser, report] =
         add<ReportCommand>("report", "Write a run's report.html again, also while it trains");
     parser.add_option("RUN", report.run, "A run's folder")->required();
+  }
+
+  void add_rgbd_commands() {
+    auto [parser, train] =
+        add<TrainMatcherCommand>("train-matcher", "Train a model that matches RGB-D frames");
+    parser.add_option("--out", train.out, "The run's folder")->required();
+    parser.add_flag("--resume", train.resume, "Go on with the run in --out, with its own settings");
+    add_matcher_settings(parser, train.choices);
   }
 
   void add_checking_commands() {

@@ -1,6 +1,7 @@
 #include "experiments/options.h"
 
 #include "data/text.h"
+#include "experiments/matching/matcher_settings.h"
 #include "kernels/backend.h"
 
 namespace posegrad::experiments {
@@ -154,6 +155,42 @@ void add_settings(CLI::App& command, Json& choices) {
   add_training_settings({command, choices, "Training"});
   add_network_settings({command, choices, "Network"});
   add_loss_settings({command, choices, "Loss"});
+}
+
+void add_matcher_settings(CLI::App& command, Json& choices) {
+  const SettingOptions data{command, choices, "Data"};
+  const auto store_folders = [&choices](std::vector<std::string> folders) {
+    for (std::string& folder : folders) folder = absolute(Path(folder)).lexically_normal();
+    choices["data"] = folders;
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--data", store_folders, "RGB-D sequences with poses; without any, all pairs are generated")
+      ->group(data.group);
+  data.value<std::string>("intrinsics", "The depth camera's, for data that has none");
+  data.value<std::string>("color-intrinsics", "The colour camera's, if they differ");
+  data.number<double>("depth-scale", 1e-3, 1e9, "Depth units in a metre, for data that does not say");
+  data.value<std::vector<int>>("gaps", "How many frames apart a pair's are; 20,50,80 unless given")
+      ->delimiter(',')
+      ->check(between(1, 1e6));
+  data.number<double>("rooms", 0, 1, "The share of pairs that show a generated room");
+  data.flag("augment", "Turn, mirror, relight and blur the frames");
+
+  const SettingOptions add{command, choices, "Training"};
+  add.named<MatcherRecipe>("recipe", "The model, and the defaults of all these options; dense unless given");
+  add.number<int>("size", 32, 1024, "The input's width, in pixels");
+  add.number<double>("width", 0.01, 4, "Scales the channels of paper and relposenet");
+  add.value<std::string>("start", "A model file or run that gives the first weights");
+  add.value<std::vector<int64_t>>("steps", "For each stage, with commas; 0 leaves one out")
+      ->delimiter(',')
+      ->check(between(0, kMostSteps));
+  add.number<int>("batch", 2, 4096, "Pairs in a step; queries, for paper");
+  add.number<double>("lr", 1e-30, 1e38, "The learning rate");
+  add.number<double>("pose-weight", 0, 1e6, "The weight of the alignment loss");
+  add.number<int64_t>("seed", 0, 1e18, "For weights and batches");
+  add.named<DType>("precision", "How activations and their gradients are stored");
+  add.number<int64_t>("checkpoint-every", 0, kMostSteps,
+                      "Steps between checkpoints; 0 saves only when a stage ends");
 }
 
 }  // namespace posegrad::experiments

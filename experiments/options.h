@@ -35,4 +35,7 @@ class MachineOptions {
 /// An option for each field of `Settings`. Those that are given go into `choices`.
 void add_settings(CLI::App& command, Json& choices);
 
+/// The same for `MatcherSettings`.
+void add_matcher_settings(CLI::App& command, Json& choices);
+
 }  // namespace posegrad::experiments

@@ -19,6 +19,18 @@ struct Camera {
 
   Matrix3d matrix() const { return Matrix3d{{fx, 0, cx}, {0, fy, cy}, {0, 0, 1}}; }
 
+  /// The point at depth `z` that a pixel shows.
+  template <class Real>
+  Eigen::Vector3<Real> lift(Real x, Real y, Real z) const {
+    return {(x - Real(cx)) / Real(fx) * z, (y - Real(cy)) / Real(fy) * z, z};
+  }
+
+  template <class Real>
+  Eigen::Vector2<Real> project(const Eigen::Vector3<Real>& point) const {
+    const Real nearness = 1 / point.z();
+    return {Real(fx) * point.x() * nearness + Real(cx), Real(fy) * point.y() * nearness + Real(cy)};
+  }
+
   /// The camera whose image is `box` resampled to `width` x `height`.
   Camera cropped(const Box& box, int width, int height) const {
     const double across = width / box.width;

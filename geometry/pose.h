@@ -12,6 +12,7 @@ namespace posegrad::geometry {
 
 using Eigen::Matrix3d;
 using Eigen::Vector3d;
+using Eigen::Vector3f;
 using Pose = Eigen::Isometry3d;
 
 constexpr double kDegree = std::numbers::pi / 180;

@@ -7,11 +7,13 @@
 #include "kernels/math/dropout.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/lrn.h"
+#include "kernels/math/match_geometry.h"
 #include "kernels/math/optimizer.h"
 #include "kernels/math/pooling.h"
 #include "kernels/math/pose_loss.h"
 #include "kernels/math/procrustes.h"
 #include "kernels/math/statistics.h"
+#include "kernels/math/upsample.h"
 #include "kernels/math/warp.h"
 
 namespace posegrad::kernels {
@@ -23,6 +25,8 @@ using Kernel = std::variant<                                                    
     BatchMoments, RunningMoments, BatchNorm, BatchNormSums, BatchNormBackward,                     //
     BatchedSvd, ToRotation<QuaternionForm>, ToRotation<TwoColumnForm>, ToRotation<MatrixForm>,     //
     ProcrustesCentroids, ProcrustesSolve, ProcrustesBackward, ProcrustesMatchGradients,            //
+    UnitRows, Transpose, Upsample, UpsampleBackward, BackProject, LengthAgreement,                 //
+    MapPeaks, MapLogSums, MapLogSumsBackward, SoftArgmax, SampleMaps,                              //
     JointLoss, PoseDistance, ScaleByTerm,                                                          //
     GradientSquares, DecideUpdate, ApplyUpdate, CommitIfApplied, TallyColumns, MergeTallies>;
 

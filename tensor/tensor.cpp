@@ -59,6 +59,15 @@ Tensor Tensor::slice(int64_t first, int64_t count) const {
   return view;
 }
 
+Tensor Tensor::samples(int64_t first, int64_t count) const {
+  require(rank() > 1 && first >= 0 && count > 0 && first + count <= size(0),
+          "samples {} to {} lie outside {}", first, first + count, to_string(shape_));
+  Tensor view = *this;
+  view.shape_[0] = count;
+  view.offset_ += rows() / size(0) * first * pitch_;
+  return view;
+}
+
 Tensor Tensor::joined_with(const Tensor& next) const {
   const bool adjacent = storage_ == next.storage_ && pitch_ == next.pitch_ &&
                         offset_ + columns() == next.offset_ && columns() + next.columns() <= pitch_ &&

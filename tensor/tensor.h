@@ -56,6 +56,8 @@ class Tensor {
 
   /// A view of `count` columns, from column `first`.
   Tensor slice(int64_t first, int64_t count) const;
+  /// A view of `count` samples along the first axis, from sample `first`.
+  Tensor samples(int64_t first, int64_t count = 1) const;
   /// The slice that covers this one and `next`, if `next` follows it in every row; otherwise nothing.
   Tensor joined_with(const Tensor& next) const;
   /// A view of the same elements. Only a dense tensor can change its number of columns.

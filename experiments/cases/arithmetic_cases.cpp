@@ -85,6 +85,7 @@ std::vector<Case> arithmetic_cases() {
       unary_case(
           "log", log, [](double x) { return std::log(x); }, 2),
       unary_case("sigmoid", sigmoid, [](double x) { return (1 + std::tanh(x / 2)) / 2; }),
+      unary_case("softplus", softplus, [](double x) { return std::log(1 + std::exp(x)); }),
       unary_case("tanh", tanh, [](double x) { return std::tanh(x); }),
       unary_case(
           "affine", [](const Var& x) { return affine(x, -1.5, 0.25); },

@@ -115,7 +115,7 @@ std::vector<Var> Inputs::variables() const {
 
 std::vector<Case> all_cases(std::string_view filter) {
   std::vector<Case> cases;
-  for (const auto list : {arithmetic_cases, layer_cases, geometry_cases, training_cases}) {
+  for (const auto list : {arithmetic_cases, layer_cases, geometry_cases, matching_cases, training_cases}) {
     std::ranges::copy_if(list(), std::back_inserter(cases),
                          [&](const Case& c) { return c.name.find(filter) != std::string::npos; });
   }

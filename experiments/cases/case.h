@@ -86,6 +86,7 @@ Case convolution_case(const ConvCase& conv);
 std::vector<Case> arithmetic_cases();
 std::vector<Case> layer_cases();
 std::vector<Case> geometry_cases();
+std::vector<Case> matching_cases();
 std::vector<Case> training_cases();
 
 /// Each error is the largest difference over the largest expected magnitude, and is infinite for a NaN.

@@ -33,6 +33,14 @@ struct TrainCommand {
   Answer operator()(Device device) const;
 };
 
+struct TrainMatcherCommand {
+  Path out;
+  Json choices = Json::object();  ///< Of `MatcherSettings`.
+  bool resume = false;
+
+  Answer operator()(Device device) const;
+};
+
 struct EvalCommand {
   Path run;
   Path data;  ///< If given, all of these frames are scored, and not the run's held-out ones.

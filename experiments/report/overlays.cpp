@@ -45,7 +45,7 @@ data::Image Overlays::draw(size_t view, Shown shown) const {
   const geometry::Box box = data_.framing.box_in(original);
   const int height = std::max(1, static_cast<int>(kWidth * box.height / box.width));
   const geometry::Camera camera = source.camera.cropped(source.image.whole(), kWidth, height);
-  data::Image image = data::resample(original, box, kWidth, height);
+  data::Image image = geometry::resample(original, box, kWidth, height);
 
   const Pose& truth = source.camera_from_world;
   const bool scene = data_.dataset.object == 0;

@@ -19,7 +19,7 @@ Eigen::MatrixXf thumbnails_of(const std::vector<data::View>& views) {
   constexpr int kSide = 32;
   Eigen::MatrixXf thumbnails(3 * kSide * kSide, views.size());
   for (int i = 0; const data::View& view : views) {
-    const data::Image small = data::resample(view.image, view.image.whole(), kSide, kSide);
+    const data::Image small = geometry::resample(view.image, view.image.whole(), kSide, kSide);
     const Eigen::ArrayXf pixels =
         Eigen::ArrayX<std::uint8_t>::Map(small.pixels.data(), thumbnails.rows()).cast<float>();
     thumbnails.col(i++) = (pixels - pixels.mean()).matrix().normalized();

@@ -26,14 +26,22 @@ void ModelCard::write_to(nn::Archive& archive) const {
 }
 
 ModelCard ModelCard::read_from(const nn::Archive& archive, const Path& file) {
-  const Json version = metadata_of(archive, "format_version", file);
-  require(version == kFormatVersion, "{} has format version {}, and this posegrad reads version {}",
-          file.string(), version.dump(), kFormatVersion);
+  require_format(archive, "posenet", kFormatVersion, file);
   try {
     return metadata_of(archive, "card", file);
   } catch (const Json::exception&) {
     fail("cannot read {}: its model card is damaged", file.string());
   }
+}
+
+void require_format(const nn::Archive& archive, std::string_view architecture, int version,
+                    const Path& file) {
+  const Json found = metadata_of(archive, "format_version", file);
+  const auto kind = archive.metadata.find("architecture");
+  require(kind != archive.metadata.end() && kind->second == architecture, "{} does not hold a {}",
+          file.string(), architecture);
+  require(found == version, "{} has format version {}, and this posegrad reads version {}", file.string(),
+          found.dump(), version);
 }
 
 Json metadata_of(const nn::Archive& archive, const std::string& key, const Path& file) {

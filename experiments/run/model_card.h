@@ -23,6 +23,9 @@ struct ModelCard {
   static ModelCard read_from(const nn::Archive& archive, const Path& file);
 };
 
+/// Throws unless the archive holds that architecture, in that version of its format.
+void require_format(const nn::Archive& archive, std::string_view architecture, int version, const Path& file);
+
 /// One entry of an archive's metadata, parsed.
 Json metadata_of(const nn::Archive& archive, const std::string& key, const Path& file);
 

@@ -17,11 +17,16 @@ Settings RunFolder::settings() const {
   }
 }
 
-Settings RunFolder::settings_for(const Json& choices, bool resume) const {
-  if (resume && exists(settings_file())) return resumed_settings(settings(), choices);
+Json RunFolder::settings_to_resume(bool resume) const {
+  if (resume && exists(settings_file())) return data::Document(settings_file()).root();
   require_unused(path, exists(settings_file())
                            ? "add --resume to go on with that run, or choose another --out"
                            : "choose another --out");
+  return nullptr;
+}
+
+Settings RunFolder::settings_for(const Json& choices, bool resume) const {
+  if (!settings_to_resume(resume).is_null()) return resumed_settings(settings(), choices);
   require(choices.contains("data"), "{}--data is required",
           resume ? path.string() + " holds no run to resume, so " : "");
   return new_settings(choices);

@@ -20,8 +20,10 @@ struct RunFolder {
   Path result_file() const { return path / "result.json"; }
 
   Settings settings() const;
-  /// The settings of the run to start here or, with `resume`, of the one that is here. Throws rather than
-  /// overwrite anything.
+  /// With `resume`, the stored settings if there are any; otherwise null. Throws rather than overwrite
+  /// anything.
+  Json settings_to_resume(bool resume) const;
+  /// The settings of the run to start here or, with `resume`, of the one that is here.
   Settings settings_for(const Json& choices, bool resume) const;
   /// What `train` last returned here; null if it never has.
   Json result() const;

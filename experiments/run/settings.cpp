@@ -1,7 +1,5 @@
 #include "experiments/run/settings.h"
 
-#include <set>
-
 namespace posegrad::experiments {
 namespace {
 
@@ -111,16 +109,20 @@ Settings new_settings(const Json& choices) {
   return settings;
 }
 
+void require_same_settings(const Json& stored, const Json& choices, const std::set<std::string>& may_change) {
+  for (const auto& [key, value] : choices.items()) {
+    require(may_change.contains(key) || value == stored.at(key),
+            "the run was started with {} {}, so it cannot resume with {}", option_named(key),
+            to_text(stored.at(key)), to_text(value));
+  }
+}
+
 Settings resumed_settings(const Settings& stored, const Json& choices) {
   // The data may have moved; its fingerprint says whether it is the same.
-  const std::set<std::string> may_change{
-      "data", "steps", "precision", "head_precision", "checkpoint_every", "eval_every", "inspect_every"};
   Json json = stored;
-  for (const auto& [key, value] : choices.items()) {
-    require(may_change.contains(key) || value == json[key],
-            "the run was started with {} {}, so it cannot resume with {}", option_named(key),
-            to_text(json[key]), to_text(value));
-  }
+  require_same_settings(
+      json, choices,
+      {"data", "steps", "precision", "head_precision", "checkpoint_every", "eval_every", "inspect_every"});
   json.update(choices);
   Settings settings = json;
   validate(settings);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "experiments/run/json_types.h"
 
 namespace posegrad::experiments {
@@ -46,6 +48,9 @@ void from_json(const Json& json, Settings& settings);
 
 /// The chosen recipe, changed by the other `choices`. Throws if they do not go together.
 Settings new_settings(const Json& choices);
+
+/// Throws if a choice differs from the `stored` setting, unless it is one that may change.
+void require_same_settings(const Json& stored, const Json& choices, const std::set<std::string>& may_change);
 
 /// A run's `stored` settings, changed by the choices that may change on resuming. Throws on any other change.
 Settings resumed_settings(const Settings& stored, const Json& choices);

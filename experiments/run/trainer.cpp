@@ -69,13 +69,21 @@ void Trainer::restore(const nn::Archive& checkpoint, const Path& file) {
 Json Trainer::first_nonfinite() const {
   const std::optional<NonFinite> found = step_.trace_fault(settings_.batch);
   if (!found) return nullptr;
-  return {{"step", static_cast<int64_t>(state().step) + 1},
-          {"phase", name_of(found->site.phase)},
-          {"op", found->op},
-          {"layer", found->site.layer},
-          {"value", std::isnan(found->value) ? "nan" : fmt::format("{}", found->value)},
-          {"sample", found->sample ? Json(files_.at(*found->sample)) : Json()}};
+  Json json = describe(*found, static_cast<int64_t>(state().step) + 1);
+  if (found->sample) json["sample"] = files_.at(*found->sample);
+  return json;
 }
+
+Json describe(const NonFinite& fault, int64_t step) {
+  return {{"step", step},
+          {"phase", name_of(fault.site.phase)},
+          {"op", fault.op},
+          {"layer", fault.site.layer},
+          {"value", std::isnan(fault.value) ? "nan" : fmt::format("{}", fault.value)},
+          {"sample", nullptr}};
+}
+
+NonFinite overflowing_norm() { return {{"optimizer", Phase::update}, "gradient norm", HUGE_VAL}; }
 
 std::string Trainer::gradient_checksum() const {
   Checksum checksum;

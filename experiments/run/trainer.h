@@ -41,4 +41,9 @@ class Trainer {
   nn::TrainingStep step_;
 };
 
+/// A fault as `first_nonfinite` gives it, with a null `sample`.
+Json describe(const NonFinite& fault, int64_t step);
+/// The cause of a fault that no kernel's output shows.
+NonFinite overflowing_norm();
+
 }  // namespace posegrad::experiments

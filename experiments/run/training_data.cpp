@@ -23,15 +23,16 @@ void fit_pixel_scale(ModelCard& card, const std::vector<data::View>& views) {
 
 }  // namespace
 
-data::Dataset read_dataset(const Settings& settings) {
+void report_skipped(const std::vector<data::Skipped>& skipped) {
   constexpr size_t kMostNamed = 10;
-  data::Dataset dataset = data::read_dataset(settings.data, {settings.object, settings.skip_missing});
-  for (const auto& [file, reason] :
-       std::span(dataset.skipped).first(std::min(kMostNamed, dataset.skipped.size()))) {
+  for (const auto& [file, reason] : std::span(skipped).first(std::min(kMostNamed, skipped.size())))
     fmt::print(stderr, "skipped {}: {}\n", file, reason);
-  }
-  if (!dataset.skipped.empty())
-    fmt::print(stderr, "{} frames skipped, {} used\n", dataset.skipped.size(), dataset.frames.size());
+  if (skipped.size() > 1) fmt::print(stderr, "{} skipped in all\n", skipped.size());
+}
+
+data::Dataset read_dataset(const Settings& settings) {
+  data::Dataset dataset = data::read_dataset(settings.data, {settings.object, settings.skip_missing});
+  report_skipped(dataset.skipped);
   if (const std::vector<double>& k = settings.intrinsics; !k.empty()) {
     for (data::Frame& frame : dataset.frames) frame.camera = {k[0], k[1], k[2], k[3]};
   }

@@ -21,6 +21,9 @@ struct TrainingData {
   ModelCard fit_card(const Settings& settings) const;
 };
 
+/// Names the first few on standard error.
+void report_skipped(const std::vector<data::Skipped>& skipped);
+
 /// Reads the settings' data set, and reports on standard error what was skipped.
 data::Dataset read_dataset(const Settings& settings);
 

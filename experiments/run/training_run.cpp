@@ -136,9 +136,7 @@ class TrainingRun {
   Json save_fault(Fault fault) {
     feed();
     Json found = trainer_->first_nonfinite();
-    if (found.is_null())
-      found = {{"step", step_ + 1},    {"phase", "update"}, {"op", "gradient norm"},
-               {"layer", "optimizer"}, {"value", "inf"},    {"sample", nullptr}};
+    if (found.is_null()) found = describe(overflowing_norm(), step_ + 1);
     if (fault == Fault::loss_scale)
       found["diagnosis"] = "the gradients overflow at every loss scale, so scaling cannot help";
     nn::Archive bundle = trainer_->checkpoint();

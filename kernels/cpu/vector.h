@@ -7,6 +7,8 @@
 
 #ifdef __AVX2__
 #include <hwy/highway.h>
+// After it.
+#include <hwy/contrib/math/math-inl.h>
 #endif
 
 namespace posegrad::kernels::POSEGRAD_ISA {
@@ -70,6 +72,12 @@ struct Vector {
   friend Vector operator/(Vector a, Vector b) { return a.raw / b.raw; }
   friend Vector multiply_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
   friend Vector sqrt(Vector a) { return hn::Sqrt(a.raw); }
+  /// Results under 1e-30 are 0, so that no product of them is denormal, and slow.
+  friend Vector exp(Vector a) {
+    const auto tiny = a <= Vector(-69);
+    const Vector power = hn::Exp(Floats{}, select(tiny, 0.0F, a).raw);
+    return select(tiny, 0.0F, select(equal(a, a), power, a));
+  }
   friend Vector abs(Vector a) { return hn::Abs(a.raw); }
   friend Mask operator<=(Vector a, Vector b) { return a.raw <= b.raw; }
   friend Mask equal(Vector a, Vector b) { return a.raw == b.raw; }

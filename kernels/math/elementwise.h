@@ -31,7 +31,7 @@ struct Product {
   }
 };
 
-enum class Function : std::uint8_t { relu, abs, sqrt, reciprocal, exp, log, sigmoid, tanh };
+enum class Function : std::uint8_t { relu, abs, sqrt, reciprocal, exp, log, sigmoid, softplus, tanh };
 
 /// out = f(x); or, given dy, out = dy * f'(x). Where f has a corner or a vertical tangent, f' is 0.
 struct Unary {
@@ -60,6 +60,8 @@ struct Unary {
         const Real y = 1 / (1 + std::exp(-v));
         return {y, y * (1 - y)};
       }
+      case Function::softplus:
+        return {(v <= 0 ? 0 : v) + std::log1p(std::exp(-std::abs(v))), 1 / (1 + std::exp(-v))};
       default: {
         const Real y = std::tanh(v);
         return {y, 1 - y * y};
@@ -81,6 +83,46 @@ struct RowSum {
     Real sum = 0;
     for (int column = 0; column < columns; ++column) sum += read<Real>(x, row, column);
     write(y, row, 0, sum);
+  }
+};
+
+/// out = x / |x| for each row; or, given dy, its gradient. A row of zeros stays one.
+struct UnitRows {
+  static constexpr bool kScalar = true;
+
+  View x, dy;
+  Sink out;
+  int columns;
+
+  template <class Real>
+  POSEGRAD_INLINE void element(int row, int /*column*/) const {
+    Real squares = 0;
+    Real along = 0;
+    for (int i = 0; i < columns; ++i) {
+      const Real value = read<Real>(x, row, i);
+      squares += value * value;
+      if (dy) along += value * read<Real>(dy, row, i);
+    }
+    const Real scale = squares == 0 ? 0 : 1 / std::sqrt(squares);
+    along *= scale * scale;
+    for (int i = 0; i < columns; ++i) {
+      const Real value = read<Real>(x, row, i);
+      write(out, row, i, scale * (dy ? read<Real>(dy, row, i) - value * along : value));
+    }
+  }
+};
+
+/// y[sample, i, j] = x[sample, j, i], over the elements of y, which has `height` rows for each sample.
+struct Transpose {
+  static constexpr bool kScalar = true;
+
+  View x;
+  Sink y;
+  int height, width;
+
+  template <class Real>
+  POSEGRAD_INLINE void element(int row, int column) const {
+    write(y, row, column, read<Real>(x, int64_t{row / height} * width + column, row % height));
   }
 };
 

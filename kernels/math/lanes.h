@@ -86,7 +86,8 @@ template <class K, class V>
 POSEGRAD_INLINE std::array<V, K::kSums> zero_sums() {
   std::array<V, K::kSums> sums;
   POSEGRAD_UNROLL
-  for (int i = 0; i < K::kSums; ++i) sums[i] = V(0);
+  for (int i = 0; i < K::kSums; ++i)
+    sums[i] = V(i < kMaximaOf<K> ? -std::numeric_limits<float>::infinity() : 0);
   return sums;
 }
 

@@ -66,6 +66,9 @@ struct Pack {
   POSEGRAD_INLINE friend Pack sqrt(Pack a) {
     return make([&](int i) { return std::sqrt(a.lanes[i]); });
   }
+  POSEGRAD_INLINE friend Pack exp(Pack a) {
+    return make([&](int i) { return std::exp(a.lanes[i]); });
+  }
   POSEGRAD_INLINE friend Pack abs(Pack a) {
     return make([&](int i) { return std::abs(a.lanes[i]); });
   }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "experiments/matching/matcher_settings.h"
+#include "experiments/run/run_folder.h"
+#include "nn/safetensors.h"
+
+namespace posegrad::experiments {
+
+/// Runs the stages that are left in `folder`. Each leaves STAGE.safetensors, and the last model.safetensors
+/// too. Returns the `stage` and the `last_step` reached, whether it is `finished`, and its `first_nonfinite`.
+Json train_matcher(const MatcherSettings& settings, const RunFolder& folder, Device device);
+
+struct MatcherFile {
+  nn::Archive archive;
+  MatcherRecipe recipe;
+  models::TowerLayout layout;
+};
+
+/// Reads a model file, or the one in a run's folder.
+MatcherFile read_matcher(const Path& path);
+
+}  // namespace posegrad::experiments
