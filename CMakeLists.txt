@@ -20,16 +20,19 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-posegrad_layer(tensor PUBLIC fmt::fmt PRIVATE ZLIB::ZLIB)
+posegrad_layer(tensor PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB)
 add_subdirectory(kernels)
 posegrad_layer(autograd PUBLIC posegrad_kernels)
 posegrad_layer(nn PUBLIC posegrad_autograd PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 posegrad_layer(geometry PUBLIC posegrad_tensor Eigen3::Eigen
-  PRIVATE assimp::assimp nanoflann::nanoflann OpenMP::OpenMP_CXX posegrad_kernels)
+  PRIVATE assimp::assimp nanoflann::nanoflann OpenMP::OpenMP_CXX)
 posegrad_layer(data PUBLIC posegrad_geometry nlohmann_json::nlohmann_json
   PRIVATE Boost::headers OpenMP::OpenMP_CXX PNG::PNG yaml-cpp::yaml-cpp ZLIB::ZLIB)
 target_include_directories(posegrad_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 posegrad_layer(models PUBLIC posegrad_nn posegrad_geometry)
+set(weights ${PROJECT_SOURCE_DIR}/models/dense_matcher.safetensors)
+set_source_files_properties(models/shipped_weights.cpp PROPERTIES OBJECT_DEPENDS ${weights})
+target_compile_definitions(posegrad_models PRIVATE POSEGRAD_WEIGHTS="${weights}")
 
 # What a program links: every layer below the commands, and the best CUDA back end that this build has.
 add_library(posegrad_library INTERFACE)

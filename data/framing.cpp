@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "data/parallel.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::data {
 namespace {

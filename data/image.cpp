@@ -112,7 +112,7 @@ std::string encode_png(const Image& image) {
   return write_png(image.width, image.height, PNG_FORMAT_RGB, image.pixels.data());
 }
 
-std::string encode_png(const RawDepth& depth) {
+std::string encode_depth(const RawDepth& depth) {
   return write_png(depth.width, depth.height, PNG_FORMAT_LINEAR_Y, depth.values.data());
 }
 

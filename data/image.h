@@ -22,6 +22,6 @@ Image decode_image(std::string_view file, const std::string& name);
 RawDepth load_depth(const Path& path);
 
 std::string encode_png(const Image& image);
-std::string encode_png(const RawDepth& depth);
+std::string encode_depth(const RawDepth& depth);
 
 }  // namespace posegrad::data

@@ -2,10 +2,10 @@
 
 #include "data/document.h"
 #include "data/image.h"
-#include "data/parallel.h"
 #include "geometry/rasterizer.h"
 #include "kernels/math/random.h"
 #include "tensor/error.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::data {
 namespace {

@@ -142,7 +142,7 @@ void save_views(const Path& folder,
     for (const auto row : world_from_camera.matrix().rowwise())
       pose += fmt::format("{}\n", fmt::join(row, " "));
     write_file(stem + ".color.png", encode_png(view.color));
-    write_file(stem + ".depth.png", encode_png(depth));
+    write_file(stem + ".depth.png", encode_depth(depth));
     write_file(stem + ".pose.txt", pose);
   }
   const Camera& camera = views_and_poses.at(0).first.camera;

@@ -33,11 +33,15 @@ double Line::number(size_t word) const {
   return *value;
 }
 
+std::vector<std::string> lines_of(const Path& path) {
+  std::vector<std::string> lines;
+  boost::split(lines, boost::replace_all_copy(read_text(path), "\r\n", "\n"), boost::is_any_of("\r\n"));
+  return lines;
+}
+
 std::vector<Line> read_lines(const Path& path) {
-  std::vector<std::string> texts;
-  boost::split(texts, boost::replace_all_copy(read_text(path), "\r\n", "\n"), boost::is_any_of("\r\n"));
   std::vector<Line> lines;
-  for (int number = 1; const std::string& text : texts) {
+  for (int number = 1; const std::string& text : lines_of(path)) {
     Line line{fmt::format("{}:{}", path.string(), number++), {}};
     boost::split(line.words, text.substr(0, text.find('#')), boost::is_any_of(" \t,"));
     std::erase(line.words, "");

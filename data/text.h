@@ -11,6 +11,9 @@ namespace posegrad::data {
 /// A text file, without a byte-order mark.
 std::string read_text(const Path& path);
 
+/// The same, cut at each line's end: LF, CRLF or CR.
+std::vector<std::string> lines_of(const Path& path);
+
 /// The whole word as a number. "nan", "-inf" and YAML's ".nan" are numbers.
 std::optional<double> to_number(std::string_view word);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "data/parallel.h"
 #include "data/rooms.h"
 #include "tensor/error.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::data {
 namespace {

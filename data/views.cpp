@@ -1,7 +1,7 @@
 #include "data/views.h"
 
-#include "data/parallel.h"
 #include "tensor/error.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::data {
 

@@ -1,6 +1,7 @@
 #include "experiments/command_line.h"
 
 #include "experiments/commands/commands.h"
+#include "experiments/matching/pair_scores.h"
 #include "experiments/options.h"
 
 namespace posegrad::experiments {
@@ -125,7 +126,73 @@ class CommandLine {
     parser.add_option("RUN", report.run, "A run's folder")->required();
   }
 
+  void add_register_command() {
+    auto [parser, command] =
+        add<RegisterCommand>("register", "Find the pose between two RGB-D frames, or along a sequence");
+    const std::array pair_options{
+        parser.add_option("--target", command.target, "COLOR DEPTH: the frame that stays")->expected(2),
+        parser.add_option("--source", command.source, "COLOR DEPTH: the frame that is moved onto it")
+            ->expected(2),
+        parser.add_option("--picture", command.picture, "Draw the matches in this PNG file"),
+        parser.add_option("--cloud", command.cloud, "Write both frames' aligned points to this PLY file")};
+    CLI::Option* sequence = parser.add_option("--sequence", command.sequence,
+                                              "A 7-Scenes, TUM or ScanNet folder, or a .sens file");
+    sequence->needs(parser
+                        .add_option("--trajectory", command.trajectory,
+                                    "Write the sequence's poses here, in TUM's format")
+                        ->needs(sequence));
+    parser.add_option("--stride", command.stride, "Take every N-th frame")
+        ->check(between(1, 1e9))
+        ->needs(sequence);
+    for (CLI::Option* option : pair_options) option->excludes(sequence);
+    parser.add_option("--model", command.model, "A dense matcher of your own; the shipped one unless given");
+    add_sensor_options(parser, command.sensor);
+  }
+
+  void add_eval_pairs_command() {
+    auto [parser, eval] =
+        add<EvalPairsCommand>("eval-pairs", "Score registration on pairs of frames with known poses");
+    parser.add_option("DATA", eval.data, "Sequences with poses, or pairs.csv files");
+    parser.add_option("--model", eval.model,
+                      "A model file or run of train-matcher; the shipped one unless given");
+    parser
+        .add_option("--methods", eval.methods, "With commas; register, or model and model+icp, unless given")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(
+            CLI::IsMember(std::vector<std::string>(kNames<PairMethod>.begin(), kNames<PairMethod>.end())));
+    parser
+        .add_option("--gaps", eval.gaps,
+                    "Pair frames this far apart, and pass over any pairs.csv; 20,50,80 unless given")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(between(1, 1e6));
+    parser.add_option("--per-gap", eval.per_gap, "The most pairs for each gap and sequence")
+        ->check(between(1, 1e6))
+        ->capture_default_str();
+    parser.add_flag("--held-out", eval.held_out,
+                    "Only each sequence's last fifth, which train-matcher never sees");
+    parser.add_option("--rooms", eval.rooms, "Add this many pairs of generated rooms")
+        ->check(between(0, 1e5));
+    parser
+        .add_option("--strangers", eval.strangers,
+                    "For each two places, add this many pairs with a frame of each")
+        ->check(between(0, 1e5));
+    add_sensor_options(parser, eval.sensor);
+  }
+
   void add_rgbd_commands() {
+    add_register_command();
+    {
+      auto [parser, align] =
+          add<AlignCommand>("align", "Fit a rigid transform to weighted matches of points");
+      parser
+          .add_option(
+              "FILE", align.file,
+              "A CSV file: target_x, target_y, target_z, source_x, source_y, source_z and perhaps weight")
+          ->required();
+    }
+    add_eval_pairs_command();
     auto [parser, train] =
         add<TrainMatcherCommand>("train-matcher", "Train a model that matches RGB-D frames");
     parser.add_option("--out", train.out, "The run's folder")->required();

@@ -1,7 +1,6 @@
 #include "experiments/options.h"
 
 #include "data/text.h"
-#include "experiments/matching/matcher_settings.h"
 #include "kernels/backend.h"
 
 namespace posegrad::experiments {
@@ -155,6 +154,18 @@ void add_settings(CLI::App& command, Json& choices) {
   add_training_settings({command, choices, "Training"});
   add_network_settings({command, choices, "Network"});
   add_loss_settings({command, choices, "Loss"});
+}
+
+void add_sensor_options(CLI::App& command, SensorOptions& sensor) {
+  command
+      .add_option("--intrinsics", sensor.intrinsics,
+                  "The depth camera's FX,FY,CX,CY, or a file that holds them")
+      ->group("Sensor");
+  command.add_option("--color-intrinsics", sensor.color_intrinsics, "The colour camera's, if they differ")
+      ->group("Sensor");
+  command.add_option("--depth-scale", sensor.depth_scale, "Depth units in a metre: 1000 for millimetres")
+      ->check(between(1e-9, 1e9))
+      ->group("Sensor");
 }
 
 void add_matcher_settings(CLI::App& command, Json& choices) {

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "experiments/matching/matcher_settings.h"
 #include "experiments/run/pose_model.h"
 
 // The options that several commands share.
@@ -35,7 +36,10 @@ class MachineOptions {
 /// An option for each field of `Settings`. Those that are given go into `choices`.
 void add_settings(CLI::App& command, Json& choices);
 
-/// The same for `MatcherSettings`.
+/// --intrinsics, --color-intrinsics and --depth-scale.
+void add_sensor_options(CLI::App& command, SensorOptions& sensor);
+
+/// An option for each field of `MatcherSettings`.
 void add_matcher_settings(CLI::App& command, Json& choices);
 
 }  // namespace posegrad::experiments

@@ -67,6 +67,16 @@ RgbdView turned(const RgbdView& view, const Matrix3d& turned_from_view, const Ca
   return result;
 }
 
+RgbdView quarter_turned(const RgbdView& view, const Matrix3d& turned_from_view) {
+  const Eigen::Matrix2d turn = turned_from_view.topLeftCorner<2, 2>();
+  const Eigen::Vector2d last(view.depth.width - 1, view.depth.height - 1);
+  const Eigen::Vector2d focal = turn.cwiseAbs() * Eigen::Vector2d(view.camera.fx, view.camera.fy);
+  const Eigen::Vector2d centre =
+      turn * Eigen::Vector2d(view.camera.cx, view.camera.cy) - (turn * last).cwiseMin(0);
+  const Eigen::Array2i size = (turn.cwiseAbs() * last).array().round().cast<int>() + 1;
+  return turned(view, turned_from_view, {focal.x(), focal.y(), centre.x(), centre.y()}, size.x(), size.y());
+}
+
 TrueMatch true_match(const RgbdView& view, int x, int y, const RgbdView& other, const Pose& other_from_view) {
   if (view.depth(x, y) == 0) return {TrueMatch::unknown};
   const Vector3f point = (other_from_view * view.point(x, y).cast<double>()).cast<float>();

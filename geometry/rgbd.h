@@ -40,6 +40,9 @@ RgbdView resized(const RgbdView& view, int width, int height);
 RgbdView turned(const RgbdView& view, const Matrix3d& turned_from_view, const Camera& camera, int width,
                 int height);
 
+/// The same, pixel for pixel, for a rotation about z by a number of quarter turns.
+RgbdView quarter_turned(const RgbdView& view, const Matrix3d& turned_from_view);
+
 struct TrueMatch {
   enum Sight : std::uint8_t {
     visible,

@@ -14,6 +14,7 @@ void set_floats(const Tensor& target, std::span<const float> values);
 struct DepthBatch {
   Tensor depths, cameras;
 
+  DepthBatch() = default;
   DepthBatch(int64_t count, int height, int width, DType dtype, Device device)
       : depths(full({count, height, width, 1}, 0, dtype, device)),
         cameras(full({count, 4}, 1, dtype, device)) {}

@@ -89,13 +89,16 @@ void save_safetensors(const Path& path, const Archive& archive) {
 }
 
 Archive load_safetensors(const Path& path) {
-  const std::string file = read_file(path, kMostBytes);
+  return parse_safetensors(read_file(path, kMostBytes), path.string());
+}
+
+Archive parse_safetensors(std::string_view file, const std::string& name) {
   try {
     return parse(file);
   } catch (const nlohmann::json::exception&) {
-    fail("cannot read {}: its header is damaged", path.string());
+    fail("cannot read {}: its header is damaged", name);
   } catch (const Error& error) {
-    fail("cannot read {}: {}", path.string(), error.what());
+    fail("cannot read {}: {}", name, error.what());
   }
 }
 

@@ -8,9 +8,9 @@ target_link_libraries(posegrad_test_support PUBLIC posegrad_experiments doctest:
 file(GLOB sources CONFIGURE_DEPENDS test_*.cpp)
 add_executable(posegrad-tests ${sources})
 target_compile_options(posegrad-tests PRIVATE -O0)
-target_compile_definitions(posegrad-tests PRIVATE POSEGRAD_PROGRAM="$<TARGET_FILE:posegrad>")
+target_compile_definitions(posegrad_test_support PUBLIC POSEGRAD_PROGRAM="$<TARGET_FILE:posegrad>")
 target_include_directories(posegrad-tests SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-target_link_libraries(posegrad-tests PRIVATE posegrad_test_support posegrad::posegrad posegrad_options)
+target_link_libraries(posegrad-tests PRIVATE posegrad_test_support posegrad::posegrad posegrad_options ZLIB::ZLIB)
 add_dependencies(posegrad-tests posegrad)
 
 # One CTest test for each suite. They run side by side, so each keeps to a thread unless it asks for more.
@@ -23,7 +23,7 @@ function(posegrad_suites program prefix)
   endforeach()
 endfunction()
 
-posegrad_suites(posegrad-tests "" commands kernels engine poses data)
+posegrad_suites(posegrad-tests "" commands rgbd registration kernels engine poses data)
 add_subdirectory(emulator)
 
 add_executable(posegrad-example ${PROJECT_SOURCE_DIR}/examples/learn_rotations.cpp)

@@ -1,8 +1,6 @@
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <csignal>
-#include <thread>
 
 #include "data/rendered_set.h"
 #include "experiments/run/run_folder.h"
@@ -36,22 +34,10 @@ void check_same_run(const RunFolder& a, const RunFolder& b) {
 
 /// Starts the real program, signals it once it has logged some steps, and returns its wait status.
 int signal_training(const RunFolder& folder, const std::string& options, int signal) {
-  std::string shell = "/bin/sh";
-  std::string flag = "-c";
-  std::string line =
-      fmt::format("exec '{}' train --device cpu --size 32 --width 0.02 --batch 4 {} --data '{}' --out '{}'",
-                  POSEGRAD_PROGRAM, options, small_set().string(), folder.path.string());
-  const std::array<char*, 4> arguments{shell.data(), flag.data(), line.data(), nullptr};
-  pid_t child = 0;
-  REQUIRE(posix_spawn(&child, shell.c_str(), nullptr, nullptr, arguments.data(), environ) == 0);
-  int status = 0;
-  while (StepLog::read(folder.metrics()).size() < 6) {
-    REQUIRE(waitpid(child, &status, WNOHANG) == 0);
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  kill(child, signal);
-  waitpid(child, &status, 0);
-  return status;
+  return interrupt(
+      fmt::format("train --device cpu --size 32 --width 0.02 --batch 4 {} --data '{}' --out '{}'", options,
+                  small_set().string(), folder.path.string()),
+      signal, [&] { return StepLog::read(folder.metrics()).size() >= 6; });
 }
 
 const Path& tiny_run() {

@@ -134,7 +134,7 @@ TEST_SUITE("data") {
     CHECK_ERROR(read_dataset(frames_with({kIdentity, "1 0 0 0\n0 1 0"})),
                 "frame-1.pose.txt: it has 7 numbers");
     CHECK_ERROR(read_dataset(frames_with({"1 0 0 0\n0 1 0 0\n0 0 1 0\n3 2 1 1"})), "transposed");
-    CHECK_ERROR(read_dataset(frames_with({"1 0 0 0\n0 one"})), "line 2 has \"one\"");
+    CHECK_ERROR(read_dataset(frames_with({"1 0 0 0\n0 one"})), ":2: \"one\" is not a number");
   }
 
   TEST_CASE("untracked and absurdly distant frames are skipped") {

@@ -3,6 +3,8 @@
 #include "autograd/inspector.h"
 #include "autograd/ops.h"
 #include "experiments/cases/case.h"
+#include "models/match_weighting.h"
+#include "models/matching_losses.h"
 #include "models/pose_objective.h"
 #include "nn/optimizer.h"
 
@@ -121,6 +123,73 @@ Case model_case(const char* name, bool batch_norm, const models::CodingOptions& 
   return {fmt::format("posenet, {}", name), prepare, {}, false, 2000};
 }
 
+/// Tilted planes, which every pixel sees.
+models::DepthBatch tilted_planes(const Inputs& in, int count, int height, int width) {
+  models::DepthBatch batch(count, height, width, in.dtype(), in.device());
+  geometry::RgbdView view{geometry::Camera::centred(width, width, height), {}, {width, height}};
+  for (int i = 0; i < height * width; ++i)
+    view.depth.values[i] = 2 + 0.01F * static_cast<float>(i % width - i / width);
+  for (int i = 0; i < count; ++i) batch.set(i, view);
+  return batch;
+}
+
+models::PoseLabels some_poses(const Inputs& in, int count) {
+  models::PoseLabels labels{full({count, 4, 3}, 0, in.dtype(), in.device())};
+  for (int i = 0; i < count; ++i)
+    labels.set(i, geometry::make_pose(geometry::rotation_by({0.1, -0.2, 0.1 * i}), {0.1, 0.2, -0.1}));
+  return labels;
+}
+
+/// The pose's gradient, through Procrustes and the soft argmax, down to the descriptors.
+Case dense_matching_case() {
+  const auto prepare = [](Inputs& in) {
+    const Var asking = in.activation({2, 5, 6, models::DescriptorNet::kDimensions});
+    const Var answering = in.activation(asking.shape());
+    const Var log_odds = in.activation({2, 9, 1});
+    return [=, depth = tilted_planes(in, 2, 20, 24), truth = some_poses(in, 2)] {
+      const models::DenseMatches matches({unit_rows(asking), unit_rows(answering), 2}, depth, depth);
+      const RigidFit fit = procrustes(matches.asked.slice(0, 3), matches.found.slice(0, 3),
+                                      models::weights_of(log_odds, matches.usable));
+      return models::alignment_loss(fit, truth) +
+             sum_columns(flatten(models::cross_entropy(log_odds, matches.evidence.slice(65, 1))));
+    };
+  };
+  return {"dense matching to the alignment loss", prepare, {}, false, 50};
+}
+
+/// A network's parameters are the case's variables.
+Case network_case(const char* name, const std::function<Computation(Inputs&, nn::Parameters&)>& build) {
+  const auto prepare = [=](Inputs& in) {
+    const auto parameters = std::make_shared<nn::Parameters>(in.dtype(), in.device());
+    const Computation compute = build(in, *parameters);
+    parameters->initialize(1);
+    for (const auto& entry : parameters->entries()) in.add(entry.var);
+    return [compute, parameters] { return compute(); };
+  };
+  return {name, prepare, {}, false, 2000};
+}
+
+Computation weighting_network(Inputs& in, nn::Parameters& parameters) {
+  const Tensor descriptors = in.constant({1, 5, 6, models::DescriptorNet::kDimensions}, 0.12);
+  return [=, weighting = models::MatchWeighting(parameters), depth = tilted_planes(in, 1, 20, 24)] {
+    return weighting({{descriptors, descriptors, 2}, depth, depth});
+  };
+}
+
+Computation heatmap_networks(Inputs& in, nn::Parameters& parameters) {
+  const models::TowerLayout layout{32, 0.01};
+  models::HeatmapQueries queries(2, layout, in.dtype(), in.device());
+  for (Tensor* images : {&queries.targets, &queries.sources, &queries.heatmaps})
+    *images = in.constant(images->shape(), 0.3, 0.5);
+  const models::HeatmapNet network(parameters, layout);
+  const models::VisibilityHead visibility(parameters, layout);
+  return [=, weighting = models::HeatmapWeighting(parameters, layout), dtype = in.dtype()] {
+    const models::HeatmapAnswer answer = network(queries, dtype, {});
+    return concat({models::heatmap_loss(answer, flatten(queries.heatmaps)), visibility(answer.bottleneck, {}),
+                   weighting(queries, answer.heatmaps(), dtype, {})});
+  };
+}
+
 }  // namespace
 
 std::vector<Case> training_cases() {
@@ -146,6 +215,9 @@ std::vector<Case> training_cases() {
                  {.loss = geodesic, .learned_weights = true, .symmetries = half_turn}),
       model_case("reprojection", false, {pivot, quaternion, 2, shape},
                  {.loss = reprojection, .spread = shape.spread}),
+      dense_matching_case(),
+      network_case("match weighting", weighting_network),
+      network_case("heatmap matcher", heatmap_networks),
   };
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/rendered_set.h"
+#include "experiments/matching/matcher_settings.h"
 #include "experiments/run/pose_model.h"
 #include "experiments/run/study.h"
 
@@ -16,6 +17,10 @@ struct Answer {
   std::string text;
   Code code = success;
 };
+
+/// Each row on a new line.
+std::string describe_matrix(const Eigen::MatrixXd& matrix, int decimals = 6);
+std::string describe_verdict(Status status, const std::string& reason);
 
 struct RenderCommand {
   Path mesh, out;
@@ -39,6 +44,36 @@ struct TrainMatcherCommand {
   bool resume = false;
 
   Answer operator()(Device device) const;
+};
+
+struct RegisterCommand {
+  std::vector<Path> target, source;  ///< Colour, then depth.
+  SensorOptions sensor{};
+  Path picture{}, cloud{};
+  Path sequence{}, trajectory{};  ///< In place of the four above.
+  int stride = 1;
+  Path model{};  ///< The shipped one, unless given.
+
+  Answer operator()(const Compute& compute) const;
+};
+
+struct AlignCommand {
+  Path file;
+
+  Answer operator()(Device device) const;
+};
+
+struct EvalPairsCommand {
+  std::vector<Path> data;
+  SensorOptions sensor;
+  std::vector<int> gaps;  ///< If given, pairs are drawn from the sequences, even where there is a pairs.csv.
+  int per_gap = 30;
+  bool held_out = false;
+  int rooms = 0, strangers = 0;
+  Path model;
+  std::vector<std::string> methods;
+
+  Answer operator()(const Compute& compute) const;
 };
 
 struct EvalCommand {

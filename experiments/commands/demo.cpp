@@ -1,18 +1,56 @@
+#include "data/pair_list.h"
 #include "experiments/commands/commands.h"
 
 namespace posegrad::experiments {
+namespace {
+
+/// Saves two views of a generated room, and registers them as a user would.
+Answer register_demo_pair(const Path& folder, Device device) {
+  constexpr int kRoom = 5;
+  const data::ListedPair pair = data::room_pairs(kRoom + 1).back();
+  const auto view = [](const geometry::RgbdFrame& frame) {
+    return geometry::RgbdView{frame.depth_camera, frame.color, frame.depth};
+  };
+  const geometry::Pose truth = pair.target_from_source.value_or(geometry::Pose::Identity());
+  const geometry::RgbdView target = view(pair.target());
+  data::save_views(folder, {{target, geometry::Pose::Identity()}, {view(pair.source()), truth}});
+  const geometry::Camera& k = target.camera;
+  const RegisterCommand command{{folder / "frame-000000.color.png", folder / "frame-000000.depth.png"},
+                                {folder / "frame-000001.color.png", folder / "frame-000001.depth.png"},
+                                {fmt::format("{},{},{},{}", k.fx, k.fy, k.cx, k.cy), "", 1000},
+                                folder / "matches.png",
+                                folder / "aligned.ply"};
+  Answer answer = command({device, DType::f32});
+  const geometry::Pose found = answer.json["T_target_from_source"];
+  answer.text = fmt::format(
+      "Registering two views of a generated room, {:.0f}° and {:.0f} cm apart: {}, {:.2f}° and {:.2f} cm "
+      "from the truth, in {:.0f} ms. See {}",
+      geometry::angle_between(truth.linear(), geometry::Matrix3d::Identity()) / geometry::kDegree,
+      truth.translation().norm() / geometry::kCentimetre, answer.json["status"].get<std::string>(),
+      geometry::angle_between(found.linear(), truth.linear()) / geometry::kDegree,
+      (found.translation() - truth.translation()).norm() / geometry::kCentimetre,
+      number_of(answer.json["milliseconds"]), command.picture.string());
+  return answer;
+}
+
+}  // namespace
 
 Answer DemoCommand::operator()(Device device) const {
   Path folder = out.empty() ? "runs/demo" : out;
   for (int i = 2; out.empty() && exists(folder); ++i) folder = fmt::format("runs/demo-{}", i);
   require_unused(folder, "choose another --out");
 
+  const Answer registered = register_demo_pair(folder / "pair", device);
+  fmt::print(stderr, "{}\n", registered.text);
   fmt::print(stderr, "Rendering a bracket from 1,296 viewpoints\n");
   data::render_set(data::demo_part(), {}, folder / "data", {.size = 256});
   write_file(folder / Study::kSummaryName, "{}\n");
   fmt::print(stderr, "Training two networks: one with the paper's loss, and one with the joint recipe\n");
   const Json choices{{"data", absolute(folder / "data")}, {"steps", steps}};
-  return SweepCommand{folder, StudyKind::recipes, 1, {}, choices}(device);
+  Answer answer = SweepCommand{folder, StudyKind::recipes, 1, {}, choices}(device);
+  answer.json["registration"] = registered.json;
+  answer.text = registered.text + "\n" + answer.text;
+  return answer;
 }
 
 }  // namespace posegrad::experiments

@@ -1,5 +1,5 @@
-#include "data/parallel.h"
 #include "experiments/commands/commands.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::experiments {
 
@@ -10,7 +10,7 @@ Answer PredictCommand::operator()(const Compute& compute) const {
   Answer answer{{{"poses", Json::array()}}, ""};
   for (size_t first = 0; first < images.size(); first += kImagesInMemory) {
     std::vector<data::View> views(std::min(kImagesInMemory, images.size() - first));
-    data::for_each_job(views.size(), [&](size_t i) {
+    for_each_job(views.size(), [&](size_t i) {
       const data::Image image = data::load_image(images[first + i]);
       views[i].image = framing(image);
       if (framing.fits(image)) return;
@@ -22,8 +22,7 @@ Answer PredictCommand::operator()(const Compute& compute) const {
       answer.json["poses"].push_back(row);
       answer.text += fmt::format("{}{}: {}; T_camera_from_world, in metres:", i == 0 ? "" : "\n",
                                  images[i].string(), row["status"].get<std::string>());
-      for (const auto line : pose.matrix().rowwise())
-        answer.text += fmt::format("\n{:11.6f}", fmt::join(line, ""));
+      answer.text += describe_matrix(pose.matrix());
       if (status != Status::ok) answer.code = Answer::untrustworthy;
       ++i;
     }

@@ -5,10 +5,10 @@
 //   end-to-end   all three, with the pose's gradient reaching the descriptors through the soft argmax
 
 #include "autograd/ops.h"
-#include "data/parallel.h"
 #include "experiments/matching/lesson.h"
 #include "models/match_weighting.h"
 #include "models/matching_losses.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::experiments {
 namespace {
@@ -36,7 +36,7 @@ class DenseLesson final : public Lesson {
   void feed(const data::TrainingPairs& pairs, Random random) override {
     const int batch = settings_.batch;
     std::vector<Direction> directions(size_t{2} * batch);
-    data::for_each_job(batch, [&](size_t i) {
+    for_each_job(batch, [&](size_t i) {
       const geometry::ViewPair pair = pairs.draw(random.fork(i));
       directions[i] = direction_of(pair.target, pair.source, pair.target_from_source);
       directions[i + batch] = direction_of(pair.source, pair.target, pair.target_from_source.inverse());

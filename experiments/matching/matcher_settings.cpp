@@ -6,13 +6,21 @@ namespace posegrad::experiments {
 namespace {
 
 MatcherSettings defaults_of(MatcherRecipe recipe) {
-  switch (recipe) {
-    case MatcherRecipe::dense:
-      return {.rooms = 0.75, .augment = true, .steps = {20000, 1500, 1500}, .batch = 8, .lr = 4e-3};
-    // The last two stages' lengths were not published.
-    case MatcherRecipe::paper: return {.recipe = recipe, .steps = {60000, 60000, 10000, 10000}};
-    default: return {.recipe = recipe, .steps = {60000}, .lr = 1e-3};
+  MatcherSettings settings;
+  settings.recipe = recipe;
+  if (recipe == MatcherRecipe::dense) {
+    settings.rooms = 0.75;
+    settings.augment = true;
+    settings.steps = {20000, 1500, 1500};
+    settings.batch = 8;
+    settings.lr = 4e-3;
+  } else if (recipe == MatcherRecipe::paper) {
+    settings.steps = {60000, 60000, 10000, 10000};  // The last two were not published.
+  } else {
+    settings.steps = {60000};
+    settings.lr = 1e-3;
   }
+  return settings;
 }
 
 }  // namespace
@@ -86,8 +94,7 @@ MatcherSettings matcher_settings(const Json& choices, const Json& stored) {
   return settings;
 }
 
-data::Sensor stated_sensor(const std::string& intrinsics, const std::string& color_intrinsics,
-                           double depth_scale) {
+data::Sensor SensorOptions::stated() const {
   const auto camera = [](const std::string& text) {
     return text.empty() ? std::nullopt : std::optional(data::read_camera(text));
   };

@@ -9,6 +9,14 @@ namespace experiments {
 
 enum class MatcherRecipe : std::uint8_t { dense, paper, relposenet };
 
+/// What a user says of a sensor. Empty text and 0 say nothing.
+struct SensorOptions {
+  std::string intrinsics{}, color_intrinsics{};
+  double depth_scale = 0;
+
+  data::Sensor stated() const;
+};
+
 /// A part of training with an optimiser of its own. The parts that it does not name are frozen.
 struct Stage {
   std::string name;
@@ -18,12 +26,10 @@ struct Stage {
 };
 
 /// Everything that decides a matcher's training. Each field is an option of `posegrad train-matcher`.
-struct MatcherSettings {
+struct MatcherSettings : SensorOptions {
   MatcherRecipe recipe = MatcherRecipe::dense;
 
   std::vector<std::string> data{};
-  std::string intrinsics{}, color_intrinsics{};
-  double depth_scale = 0;  ///< 0 if the data states it.
   std::vector<int> gaps{20, 50, 80};
   double rooms = 0;
   bool augment = false;
@@ -49,10 +55,6 @@ void from_json(const Json& json, MatcherSettings& settings);
 
 /// The chosen recipe, or the `stored` settings of a run that resumes, changed by `choices`.
 MatcherSettings matcher_settings(const Json& choices, const Json& stored = {});
-
-/// What the options state. Empty text and 0 state nothing.
-data::Sensor stated_sensor(const std::string& intrinsics, const std::string& color_intrinsics,
-                           double depth_scale);
 
 }  // namespace experiments
 

@@ -13,8 +13,7 @@ namespace {
 constexpr int kMatcherFormatVersion = 1;
 
 data::TrainingPairs pairs_for(const MatcherSettings& settings) {
-  const data::Sensor sensor =
-      stated_sensor(settings.intrinsics, settings.color_intrinsics, settings.depth_scale);
+  const data::Sensor sensor = settings.stated();
   std::vector<data::RgbdSequence> sequences;
   for (const std::string& folder : settings.data)
     std::ranges::move(data::read_sequences(folder, sensor, true), std::back_inserter(sequences));
@@ -168,6 +167,14 @@ MatcherFile read_matcher(const Path& path) {
   require_format(archive, "matcher", kMatcherFormatVersion, file);
   const Json card = metadata_of(archive, "card", file);
   return {std::move(archive), card.at("recipe"), {card.at("size"), card.at("width")}};
+}
+
+models::Registrar registrar_of(const Path& model, const Compute& compute) {
+  if (model.empty()) return models::Registrar(models::shipped_weights(), compute.precision, compute.device);
+  const MatcherFile file = read_matcher(model);
+  require(file.recipe == MatcherRecipe::dense, "{} is not a dense matcher, which registration needs",
+          model.string());
+  return models::Registrar(file.archive.tensors, compute.precision, compute.device);
 }
 
 }  // namespace posegrad::experiments

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "experiments/matching/matcher_settings.h"
+#include "experiments/run/pose_model.h"
 #include "experiments/run/run_folder.h"
-#include "nn/safetensors.h"
+#include "models/registration.h"
 
 namespace posegrad::experiments {
 
@@ -18,5 +19,8 @@ struct MatcherFile {
 
 /// Reads a model file, or the one in a run's folder.
 MatcherFile read_matcher(const Path& path);
+
+/// With the shipped weights, if the path is empty.
+models::Registrar registrar_of(const Path& model, const Compute& compute);
 
 }  // namespace posegrad::experiments

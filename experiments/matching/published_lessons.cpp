@@ -1,10 +1,10 @@
 // Trains the published two-tower matcher in its four stages, and RelPoseNet.
 
 #include "autograd/ops.h"
-#include "data/parallel.h"
 #include "experiments/matching/lesson.h"
 #include "models/matching_losses.h"
 #include "nn/losses.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::experiments {
 namespace {
@@ -14,7 +14,7 @@ using geometry::TrueMatch;
 std::vector<geometry::ViewPair> draw_squares(const data::TrainingPairs& pairs, Random random, int count,
                                              int size) {
   std::vector<geometry::ViewPair> drawn(count);
-  data::for_each_job(count, [&](size_t i) {
+  for_each_job(count, [&](size_t i) {
     const geometry::ViewPair pair = pairs.draw(random.fork(i));
     drawn[i] = {resized(pair.target, size, size), resized(pair.source, size, size), pair.target_from_source};
   });

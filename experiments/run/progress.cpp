@@ -24,11 +24,7 @@ Progress::~Progress() {
   if (in_place_ && shown_at_ >= 0) std::fputc('\n', stderr);
 }
 
-double Progress::seconds() const {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-}
-
-void Progress::show(std::int64_t step, double loss, std::string_view scores) {
+void Progress::show(std::int64_t step, std::optional<double> loss, std::string_view scores) {
   const double now = seconds();
   const double pause = in_place_ ? 0.2 : label_.empty() ? 10 : 60;
   if (now - shown_at_ < pause && step != steps_) return;
@@ -36,8 +32,8 @@ void Progress::show(std::int64_t step, double loss, std::string_view scores) {
   const auto left =
       std::lround(now * static_cast<double>(steps_ - step) / static_cast<double>(step - first_step_));
   const std::string line =
-      fmt::format("{}{}step {}/{}  loss {:.4g}  {}:{:02} left  {}", label_, label_.empty() ? "" : ": ", step,
-                  steps_, loss, left / 60, left % 60, scores);
+      fmt::format("{}{}step {}/{}  {}{}:{:02} left  {}", label_, label_.empty() ? "" : ": ", step, steps_,
+                  loss ? fmt::format("loss {:.4g}  ", *loss) : "", left / 60, left % 60, scores);
   if (in_place_) {
     fmt::print(stderr, "\r\x1b[?7l{}\x1b[K\x1b[?7h",
                line);  // Without wrapping, so that \r returns to its start.

@@ -1,7 +1,7 @@
 #include "experiments/run/study.h"
 
-#include "data/parallel.h"
 #include "experiments/run/progress.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::experiments {
 namespace {
@@ -103,7 +103,7 @@ void Study::train_all(Device device) const {
     const auto& [place, settings] = jobs[job];
     if (!stop_requested()) train(settings, TrainingData(settings), place, device, place.path.filename());
   };
-  if (device == Device::cpu) return data::for_each_job(jobs.size(), work);
+  if (device == Device::cpu) return for_each_job(jobs.size(), work);
   for (size_t job = 0; job < jobs.size(); ++job) work(job);
 }
 

@@ -63,7 +63,7 @@ class TrainingRun {
       Json row = metrics_row();
       if (evaluating) scores = describe_scores(row["held_out"] = evaluate());
       metrics.append(row);
-      progress.show(step_, row["loss"], scores);
+      progress.show(step_, number_of(row["loss"]), scores);
       if (saving) save();
     }
     const StepState state = trainer_->state();

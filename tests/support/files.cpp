@@ -1,12 +1,16 @@
 #include "tests/support/files.h"
 
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <iterator>
 #include <sstream>
+#include <thread>
 
 #include "data/rendered_set.h"
 #include "experiments/command_line.h"
+#include "tensor/error.h"
 
 namespace posegrad::testing {
 
@@ -59,6 +63,24 @@ Reply run(const std::string& line, const std::vector<std::string>& more) {
   std::ostringstream errors;
   const int code = experiments::run_command_line(arguments, out, errors);
   return {code, out.str(), errors.str()};
+}
+
+int interrupt(const std::string& arguments, int signal, const std::function<bool()>& ready) {
+  std::string shell = "/bin/sh";
+  std::string flag = "-c";
+  std::string line = fmt::format("exec '{}' {}", POSEGRAD_PROGRAM, arguments);
+  const std::array<char*, 4> words{shell.data(), flag.data(), line.data(), nullptr};
+  pid_t child = 0;
+  require(posix_spawn(&child, shell.c_str(), nullptr, nullptr, words.data(), environ) == 0, "cannot start {}",
+          line);
+  int status = 0;
+  while (!ready()) {
+    require(waitpid(child, &status, WNOHANG) == 0, "{} ended too soon", line);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  kill(child, signal);
+  waitpid(child, &status, 0);
+  return status;
 }
 
 Reply train_tiny(const Path& out, const std::string& options, const Path& data) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <csignal>
+
 #include "data/document.h"
 
 namespace posegrad::testing {
@@ -25,6 +27,9 @@ struct Reply {
 
 /// Runs the program in this process, with the words of `line` and then `more`.
 Reply run(const std::string& line, const std::vector<std::string>& more = {});
+
+/// Starts the real program with these arguments, signals it once it is `ready`, and returns its wait status.
+int interrupt(const std::string& arguments, int signal, const std::function<bool()>& ready);
 
 /// Trains a very small network on the CPU, with --json. `options` may not repeat its size.
 Reply train_tiny(const Path& out, const std::string& options, const Path& data = small_set());

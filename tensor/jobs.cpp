@@ -1,10 +1,10 @@
-#include "data/parallel.h"
+#include "tensor/jobs.h"
 
 #include <atomic>
 #include <exception>
 #include <vector>
 
-namespace posegrad::data {
+namespace posegrad {
 
 void for_each_job(size_t count, const std::function<void(size_t)>& job) {
   std::vector<std::exception_ptr> problems(count);
@@ -23,4 +23,4 @@ void for_each_job(size_t count, const std::function<void(size_t)>& job) {
   }
 }
 
-}  // namespace posegrad::data
+}  // namespace posegrad
