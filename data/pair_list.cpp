@@ -59,7 +59,7 @@ std::vector<ListedPair> room_pairs(int count) {
   const kernels::Random random = kernels::Random(0).fork("held-out rooms");
   const auto textures = std::make_shared<std::vector<Texture>>();
   Dice dice(random);
-  for (int i = 0; i < std::min(12 * count, 120); ++i) textures->emplace_back(dice);
+  for (int i = 0; i < 120; ++i) textures->emplace_back(dice);
   const auto faults = std::make_shared<const SensorFaults>(dice);
   const auto draw = [=](int i, int width, int height) {
     Dice own(random.fork(i));
@@ -79,6 +79,19 @@ std::vector<ListedPair> room_pairs(int count) {
                      [=] { return frame_of(draw(i, 640, 480).source); }, draw(i, 40, 30).target_from_source});
   }
   return pairs;
+}
+
+ListedPair demo_pair() { return room_pairs(7).back(); }
+
+void save_demo_pair(const Path& folder, int frames) {
+  const ListedPair pair = demo_pair();
+  const auto view = [](const geometry::RgbdFrame& frame) {
+    return geometry::RgbdView{frame.depth_camera, frame.color, frame.depth};
+  };
+  const std::array views{view(pair.target()), view(pair.source())};
+  const std::array poses{geometry::Pose::Identity(),
+                         pair.target_from_source.value_or(geometry::Pose::Identity())};
+  for (int i = 0; i < frames; ++i) save_view(folder, i, views.at(i % 2), poses.at(i % 2));
 }
 
 std::vector<ListedPair> strangers(const std::vector<ListedPair>& first, const std::vector<ListedPair>& second,

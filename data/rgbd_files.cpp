@@ -21,7 +21,8 @@ void require_fit(const Camera& camera, int width, int height, std::string_view w
           name, which, camera.cx, camera.cy, width, height);
 }
 
-std::vector<double> matrix_in(const Json& root, const std::string& name) {
+std::vector<double> matrix_in(const Json& root, const std::string& name, const char* own_key) {
+  if (root.contains(own_key)) return numbers_at(root, own_key, 4);
   if (root.contains("intrinsic_matrix")) {  // Open3D's, which is column-major.
     const std::vector<double> k = numbers_at(root, "intrinsic_matrix", 9);
     return {k[0], k[3], k[6], k[1], k[4], k[7], k[2], k[5], k[8]};
@@ -50,7 +51,7 @@ Camera camera_of(const std::vector<double>& numbers, const std::string& name) {
   return camera;
 }
 
-Camera read_camera(const std::string& numbers_or_file) {
+Camera read_camera(const std::string& numbers_or_file, const char* own_key) {
   std::vector<std::string> words;
   boost::split(words, numbers_or_file, boost::is_any_of(", "));
   std::erase(words, "");
@@ -65,7 +66,7 @@ Camera read_camera(const std::string& numbers_or_file) {
   if (extension != ".json" && extension != ".yml" && extension != ".yaml")
     return camera_of(read_numbers(file), file.string());
   try {
-    return camera_of(matrix_in(Document(file).root(), file.string()), file.string());
+    return camera_of(matrix_in(Document(file).root(), file.string(), own_key), file.string());
   } catch (const Json::exception&) {
     fail("cannot read {}: its camera matrix is incomplete, or is not made of numbers", file.string());
   }
@@ -130,22 +131,20 @@ geometry::RgbdFrame Sensor::load(const Path& color, const Path& depth) const {
   return frame(load_image(color), units, depth.string());
 }
 
-void save_views(const Path& folder,
-                const std::vector<std::pair<geometry::RgbdView, geometry::Pose>>& views_and_poses) {
+void save_view(const Path& folder, int number, const geometry::RgbdView& view,
+               const geometry::Pose& world_from_camera) {
   create_directories(folder);
-  for (int number = 0; const auto& [view, world_from_camera] : views_and_poses) {
-    const std::string stem = folder / fmt::format("frame-{:06}", number++);
-    RawDepth depth{view.depth.width, view.depth.height};
-    std::ranges::transform(view.depth.values, depth.values.begin(),
-                           [](float z) { return std::lrint(std::min(1000 * z, 65535.0F)); });
-    std::string pose;
-    for (const auto row : world_from_camera.matrix().rowwise())
-      pose += fmt::format("{}\n", fmt::join(row, " "));
-    write_file(stem + ".color.png", encode_png(view.color));
-    write_file(stem + ".depth.png", encode_depth(depth));
-    write_file(stem + ".pose.txt", pose);
-  }
-  const Camera& camera = views_and_poses.at(0).first.camera;
+  const std::string stem = folder / fmt::format("frame-{:06}", number);
+  RawDepth depth{view.depth.width, view.depth.height};
+  std::ranges::transform(view.depth.values, depth.values.begin(),
+                         [](float z) { return std::lrint(std::min(1000 * z, 65535.0F)); });
+  std::string pose;
+  for (const auto row : world_from_camera.matrix().rowwise())
+    pose += fmt::format("{}\n", fmt::join(row, " "));
+  write_file(stem + ".color.png", encode_png(view.color));
+  write_file(stem + ".depth.png", encode_depth(depth));
+  write_file(stem + ".pose.txt", pose);
+  const Camera& camera = view.camera;
   const Json sensor{{"depth_intrinsics", {camera.fx, camera.fy, camera.cx, camera.cy}},
                     {"depth_units_per_metre", 1000}};
   write_file(folder / "camera.json", sensor.dump(1) + "\n");

@@ -25,16 +25,17 @@ struct Sensor {
 };
 
 /// "FX,FY,CX,CY", or a file: four numbers, a 3x3 or 4x4 matrix, OpenCV's or ROS's YAML, or Open3D's JSON.
-geometry::Camera read_camera(const std::string& numbers_or_file);
+/// Of a camera.json, it takes `own_key`.
+geometry::Camera read_camera(const std::string& numbers_or_file, const char* own_key = "depth_intrinsics");
 /// From four numbers, or a matrix row after row. `name` is for messages.
 geometry::Camera camera_of(const std::vector<double>& numbers, const std::string& name);
 
 /// Reads camera.json: depth_intrinsics, color_intrinsics and depth_units_per_metre.
 Sensor read_sensor(const Path& file);
 
-/// Writes frames as frame-N.color.png, frame-N.depth.png (in millimetres) and frame-N.pose.txt, with a
+/// Writes frame-N.color.png, frame-N.depth.png (in millimetres), frame-N.pose.txt and the folder's
 /// camera.json.
-void save_views(const Path& folder,
-                const std::vector<std::pair<geometry::RgbdView, geometry::Pose>>& views_and_poses);
+void save_view(const Path& folder, int number, const geometry::RgbdView& view,
+               const geometry::Pose& world_from_camera);
 
 }  // namespace posegrad::data

@@ -55,11 +55,16 @@ std::map<std::string, bool> vendor_libraries();
 enum class InstructionSet : std::uint8_t { portable, avx2, avx512, avx512_bf16 };
 std::string_view name_of(InstructionSet set);
 InstructionSet widest_instruction_set();
+InstructionSet instruction_set();
 void use_instruction_set(InstructionSet set);
 
 /// Results do not depend on the number of threads.
 void use_threads(int count);
 int thread_count();
+
+/// Keeps every thread's multipliers busy on numbers in its cache, and returns the operations done. Its rate
+/// is the ceiling of a direct convolution.
+double spin_cpu(DType dtype, int rounds);
 
 Backend& cpu_backend();
 Backend& cuda_backend();

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "kernels/frozen.h"
 #include "tensor/error.h"
 
 namespace posegrad::kernels {
@@ -24,10 +25,10 @@ void convolve(std::string op, ConvPass pass, const ConvShape& shape, const Tenso
   Submission submission{std::move(op)};
   for (const Tensor& tensor : {first, second, bias}) detail::declare(submission, tensor);
   detail::declare(submission, result);
-  submission.launch = [=] {
+  submission.launch = [=, packed = pass == ConvPass::forward ? packing_of(second) : nullptr] {
     using detail::bind;
     backend(first.device())
-        .convolve({pass, shape, bind(first), bind(second), {bind(result), bind(bias), with_relu}});
+        .convolve({pass, shape, bind(first), bind(second), {bind(result), bind(bias), with_relu}, packed});
   };
   submit(std::move(submission));
 }

@@ -61,6 +61,7 @@ void set_bytes(const Tensor& target, std::span<const std::byte> bytes) {
   if (!target.dense() || size != target.elements() * size_of(target.dtype())) {
     fail("{} values do not fill a dense tensor ({})", size / size_of(target.dtype()), to_string(target));
   }
+  require(!target.storage()->frozen, "frozen weights cannot be set");
   backend(target.device()).upload(keep(target).data(), bytes.data(), size);
 }
 

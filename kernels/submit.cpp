@@ -37,6 +37,8 @@ void submit(Submission submission) {
               submission.op);
     }
   }
+  for (const Tensor& tensor : submission.writes)
+    require(!tensor.storage()->frozen, "{}: it would write to frozen weights", submission.op);
   if (current_interceptor != nullptr) {
     current_interceptor->receive_(std::move(submission));
   } else {

@@ -7,6 +7,7 @@ namespace posegrad::models {
 FrameMatcher::FrameMatcher(const nn::NamedTensors& weights, DType precision, Device device)
     : precision_(precision), parameters_(precision, device), network_(parameters_), weighting_(parameters_) {
   parameters_.load(weights);
+  parameters_.freeze();
 }
 
 FrameMatcher::Described FrameMatcher::describe(const geometry::RgbdView& view) const {

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "autograd/ops.h"
+#include "kernels/frozen.h"
+#include "kernels/math/batch_norm.h"
+
 namespace posegrad::nn {
 namespace {
 
@@ -28,6 +32,15 @@ Var BatchNorm::operator()(const Var& x, const Mode& mode, const Fusion& fusion) 
                      .fusion = fusion});
 }
 
+Var BatchNorm::factor() const {
+  return reshape(scale_, {1, scale_.columns()}) /
+         sqrt(affine(running_.current.samples(1), 1, kernels::kBatchNormEpsilon));
+}
+
+Var BatchNorm::offset() const {
+  return reshape(shift_, {1, shift_.columns()}) - factor() * running_.current.samples(0);
+}
+
 Conv::Conv(Parameters& parameters, std::string name, const ConvLayout& layout)
     : name_(std::move(name)),
       layout_(layout),
@@ -44,6 +57,11 @@ Var Conv::operator()(const Var& x, const Mode& mode, const Var& out) const {
   const Scope scope(name_);
   const int padding = layout_.kernel / 2;
   if (!norm_) return conv2d(x, weight_, bias_, {layout_.stride, padding, layout_.relu, out});
+  if (const Tensor& weight = weight_.value(); !mode.training && is_frozen(weight)) {
+    return conv2d(x, derived(weight, "folded", [&] { return (weight_ * norm_->factor()).value(); }),
+                  derived(weight, "bias", [&] { return norm_->offset().value().reshape({layout_.out}); }),
+                  {layout_.stride, padding, layout_.relu, out});
+  }
   return (*norm_)(conv2d(x, weight_, {}, {layout_.stride, padding}), mode, {layout_.relu, out});
 }
 

@@ -22,6 +22,10 @@ class BatchNorm {
   BatchNorm(Parameters& parameters, std::string name, int64_t channels);
   Var operator()(const Var& x, const Mode& mode, const Fusion& fusion = {}) const;
 
+  /// At inference it is x * factor + offset, each of [1, channels].
+  Var factor() const;
+  Var offset() const;
+
  private:
   std::string name_;
   Var scale_, shift_;

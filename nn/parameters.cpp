@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/workers.h"
+#include "kernels/frozen.h"
 #include "tensor/error.h"
 
 namespace posegrad::nn {
@@ -78,6 +79,8 @@ void Parameters::load(const NamedTensors& tensors) {
   allocate();
   restore(named(), tensors);
 }
+
+void Parameters::freeze() const { posegrad::freeze(values()); }
 
 NamedTensors Parameters::named() const {
   NamedTensors tensors;

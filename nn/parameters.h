@@ -47,6 +47,8 @@ class Parameters {
   void initialize(std::uint64_t seed);
   /// Throws if a tensor is missing or has another shape.
   void load(const NamedTensors& tensors);
+  /// For inference alone: nothing can change them any more, so layers fold and pack their weights only once.
+  void freeze() const;
   /// Parameters and statistics, as views.
   NamedTensors named() const;
 

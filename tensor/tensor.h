@@ -16,12 +16,15 @@ std::string to_string(const Shape& shape);
 /// `shape` with its last axis set to `columns`.
 Shape with_columns(Shape shape, int64_t columns);
 
+struct Frozen;
+
 /// The bytes behind one or more tensors. They are bound on first write, or by a memory plan.
 struct Storage {
   Device device = Device::cpu;
   int64_t bytes = 0;
   std::shared_ptr<std::byte> memory{};
   bool planned = false;  ///< Shares its bytes with other storages, so is valid only inside its graph.
+  std::shared_ptr<Frozen> frozen{};  ///< Set once it will not be written again.
 };
 
 /// A view of storage, copied by reference.

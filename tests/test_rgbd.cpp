@@ -68,12 +68,12 @@ std::string sens_file(bool compressed) {
 /// Five frames, turn by turn the two views of a generated room.
 const Path& room_folder() {
   static const Path folder = [] {
-    const data::ListedPair pair = data::room_pairs(6).back();
+    const data::ListedPair pair = data::demo_pair();
     const std::array<std::pair<geometry::RgbdView, Pose>, 2> views{
         {{view_of(pair.target(), 320, 240), Pose::Identity()},
          {view_of(pair.source(), 320, 240), *pair.target_from_source}}};
     Path made = new_folder();
-    data::save_views(made, {views[0], views[1], views[0], views[1], views[0]});
+    for (int i = 0; i < 5; ++i) data::save_view(made, i, views.at(i % 2).first, views.at(i % 2).second);
     return made;
   }();
   return folder;
@@ -341,7 +341,7 @@ TEST_SUITE("rgbd") {
     }
     const Path regression = new_folder();
     REQUIRE(
-        train_matcher(regression, "--recipe relposenet --width 0.1 --batch 4 --steps 150 --lr 0.01").code ==
+        train_matcher(regression, "--recipe relposenet --width 0.1 --batch 16 --steps 150 --lr 0.003").code ==
         0);
 
     const auto scores = [](const Path& model, const std::string& methods) {
@@ -350,8 +350,8 @@ TEST_SUITE("rgbd") {
           .json();
     };
     CHECK(scores(paper, "model,uniform")["visibility"]["majority_class"] >= 0.5);
-    CHECK(scores(regression, "model")["methods"]["model"]["aligned"] ==
-          2);  // It has learned its one pair by heart.
+    // Without rooms it sees one pair, 26 degrees apart, and learns it by heart.
+    CHECK(scores(regression, "model")["methods"]["model"]["median_deg"] < 8);
     check_holds(scores(paper, "register")["error"], "not a dense matcher");
     const Json shipped =
         run("eval-pairs --json --device cpu --gaps 1 --per-gap 2 --rooms 1 --strangers 1", {room_folder()})

@@ -214,6 +214,9 @@ std::vector<Case> layer_cases() {
       convolution_case({2, 8, 8, 16, 8, 4, 4, 2, 1}),
       convolution_case({1, 2, 2, 1, 1, 5, 5, 1, 2}),
       convolution_case({2, 3, 4, 6, 10, 1, 3, 1, 2, false}),
+      // The CPU takes these through Winograd's transform: with one block of tiles and with many.
+      convolution_case({4, 16, 15, 43, 70, 3, 3, 1, 1, false, 8}),
+      convolution_case({5, 14, 13, 32, 40, 5, 5, 1, 2, false}),
       linear_case(5, 200, 72, true),
       linear_case(4, 33, 7, false),
       linear_case(1, 8, 130, true),

@@ -6,18 +6,12 @@ namespace {
 
 /// Saves two views of a generated room, and registers them as a user would.
 Answer register_demo_pair(const Path& folder, Device device) {
-  constexpr int kRoom = 5;
-  const data::ListedPair pair = data::room_pairs(kRoom + 1).back();
-  const auto view = [](const geometry::RgbdFrame& frame) {
-    return geometry::RgbdView{frame.depth_camera, frame.color, frame.depth};
-  };
-  const geometry::Pose truth = pair.target_from_source.value_or(geometry::Pose::Identity());
-  const geometry::RgbdView target = view(pair.target());
-  data::save_views(folder, {{target, geometry::Pose::Identity()}, {view(pair.source()), truth}});
-  const geometry::Camera& k = target.camera;
+  data::save_demo_pair(folder);
+  const geometry::Pose truth =
+      data::read_sequences(folder)[0].records[1].world_from_camera.value_or(geometry::Pose::Identity());
   const RegisterCommand command{{folder / "frame-000000.color.png", folder / "frame-000000.depth.png"},
                                 {folder / "frame-000001.color.png", folder / "frame-000001.depth.png"},
-                                {fmt::format("{},{},{},{}", k.fx, k.fy, k.cx, k.cy), "", 1000},
+                                {folder / "camera.json"},
                                 folder / "matches.png",
                                 folder / "aligned.ply"};
   Answer answer = command({device, DType::f32});

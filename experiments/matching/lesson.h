@@ -38,4 +38,9 @@ std::unique_ptr<Lesson> dense_lesson(const MatcherSettings& settings, StageParam
 std::unique_ptr<Lesson> heatmap_lesson(const MatcherSettings& settings, StageParameters& parameters);
 std::unique_ptr<Lesson> regression_lesson(const MatcherSettings& settings, StageParameters& parameters);
 
+inline std::unique_ptr<Lesson> lesson_for(const MatcherSettings& settings, StageParameters& parameters) {
+  constexpr std::array kLessons{dense_lesson, heatmap_lesson, regression_lesson};
+  return kLessons.at(static_cast<size_t>(settings.recipe))(settings, parameters);
+}
+
 }  // namespace posegrad::experiments

@@ -1,5 +1,6 @@
 #include "experiments/matching/matcher_settings.h"
 
+#include "data/text.h"
 #include "experiments/run/settings.h"
 
 namespace posegrad::experiments {
@@ -95,11 +96,15 @@ MatcherSettings matcher_settings(const Json& choices, const Json& stored) {
 }
 
 data::Sensor SensorOptions::stated() const {
-  const auto camera = [](const std::string& text) {
-    return text.empty() ? std::nullopt : std::optional(data::read_camera(text));
-  };
-  return {camera(intrinsics), camera(color_intrinsics),
-          depth_scale > 0 ? std::optional(depth_scale) : std::nullopt};
+  data::Sensor sensor;
+  if (!intrinsics.empty()) sensor.depth_camera = data::read_camera(intrinsics);
+  if (!color_intrinsics.empty())
+    sensor.color_camera = data::read_camera(color_intrinsics, "color_intrinsics");
+  if (depth_scale > 0) sensor.units_per_metre = depth_scale;
+  // A camera.json says all three.
+  return data::lower_case(Path(intrinsics).extension()) == ".json"
+             ? sensor.or_else(data::read_sensor(intrinsics))
+             : sensor;
 }
 
 }  // namespace posegrad::experiments

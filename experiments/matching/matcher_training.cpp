@@ -66,10 +66,8 @@ class MatcherRun {
  private:
   /// Returns what was first not finite, or null.
   Json run_stage(const Stage& stage, int64_t start, const StepLog& metrics) {
-    constexpr std::array kLessons{dense_lesson, heatmap_lesson, regression_lesson};
     StageParameters parameters(stage, settings_.precision, device_);
-    const std::unique_ptr<Lesson> lesson =
-        kLessons.at(static_cast<size_t>(settings_.recipe))(settings_, parameters);
+    const std::unique_ptr<Lesson> lesson = lesson_for(settings_, parameters);
     nn::NamedTensors weights;
     for (nn::Parameters* some : {&parameters.trained, &parameters.frozen}) {
       some->initialize(settings_.seed);

@@ -45,6 +45,7 @@ std::unique_ptr<PoseModel> PoseModel::load(const Path& path, const Compute& comp
   const nn::Archive archive = nn::load_safetensors(file);
   auto model = std::make_unique<PoseModel>(ModelCard::read_from(archive, file), compute);
   model->parameters_.load(archive.tensors);
+  model->parameters_.freeze();
   return model;
 }
 

@@ -27,7 +27,7 @@ class PoseModel {
  public:
   /// The parameters still have to be initialized or loaded.
   PoseModel(ModelCard card, const Compute& compute);
-  /// Reads a model file, or the one in a run's folder.
+  /// Reads a model file, or the one in a run's folder. Its weights are frozen.
   static std::unique_ptr<PoseModel> load(const Path& path, const Compute& compute);
   /// The network alone, with its card.
   nn::Archive archive() const;

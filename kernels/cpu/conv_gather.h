@@ -3,8 +3,7 @@
 // The forward pass and the data gradient: each tile of result pixels gathers its inputs in place and
 // multiplies them by packed weights.
 
-#include "kernels/cpu/conv_tile.h"
-#include "kernels/cpu/workers.h"
+#include "kernels/cpu/conv_packing.h"
 
 namespace posegrad::kernels::POSEGRAD_ISA {
 
@@ -21,13 +20,12 @@ class GatherProduct {
         panels_(convolution.columns()),
         tap_words_(convolution.first_channels() / Format::kPerWord),
         depth_words_(tap_words_ * convolution.shape.window.taps()),
-        packed_(static_cast<Real*>(
-            scratch(Scratch::packed_weights, sizeof(Real) * depth_words_ * panels_.padded_columns()))) {}
+        packed_(static_cast<const Real*>(
+            packed_weights(convolution.packed, 2 * V::kLanes + Format::kPerWord,
+                           sizeof(Real) * depth_words_ * panels_.padded_columns(),
+                           [this](void* target) { pack(static_cast<Real*>(target)); }))) {}
 
   void run() const {
-    const int taps = conv_.shape.window.taps();
-    parallel_for(panels_.count() * taps, [*this, taps](int task) { pack_tap(task / taps, task % taps); });
-
     // Weights that fit the L2 cache meet each block once. Larger ones stay there a panel at a time, while
     // a group of blocks goes by.
     const bool fit = sizeof(Real) * depth_words_ * panels_.padded_columns() <= (512 << 10);
@@ -44,31 +42,16 @@ class GatherProduct {
   }
 
  private:
-  Real* panel_of(int panel) const { return packed_ + int64_t{panels_.first_column(panel)} * depth_words_; }
+  int64_t offset_of(int panel) const { return int64_t{panels_.first_column(panel)} * depth_words_; }
 
-  void pack_tap(int panel, int tap) const {
-    const int first = panels_.first_column(panel);
-    const int width = panels_.width(panel);
-    const int channels = conv_.shape.in_channels;
-    Real* target = panel_of(panel) + int64_t{tap} * tap_words_ * width;
-    if (conv_.pass == ConvPass::forward) {
-      const auto row = [&](int channel) {
-        return conv_.second.template at<Element>(tap * channels + channel, first);
-      };
-      pack_rows<Format>(row, channels, width, target, width);
-      return;
-    }
-    // Flipped and transposed. The words of a weight's row are pairs of output channels already.
-    const int flipped = conv_.shape.window.taps() - 1 - tap;
-    for (int top = 0; top < tap_words_; top += 16) {
-      for (int column = 0; column < width; ++column) {
-        const int channel = lesser(first + column, channels - 1);
-        const Element* row = conv_.second.template at<Element>(flipped * channels + channel, 0);
-        for (int64_t word = top; word < lesser(top + 16, tap_words_); ++word) {
-          memcpy(target + word * width + column, row + word * Format::kPerWord, sizeof(Real));
-        }
-      }
-    }
+  void pack(Real* target) const {
+    const int taps = conv_.shape.window.taps();
+    parallel_for(panels_.count() * taps, [this, taps, target](int task) {
+      const int panel = task / taps;
+      const int width = panels_.width(panel);
+      pack_tap<Format>(conv_, task % taps, {0, tap_words_}, panels_.first_column(panel), width,
+                       target + offset_of(panel) + int64_t{task % taps} * tap_words_ * width);
+    });
   }
 
   template <class T>
@@ -79,7 +62,7 @@ class GatherProduct {
     const bool merged = block.x.tap_step == 1 && pitch == conv_.first_channels();
     const int runs = merged ? lesser(block.x.taps, 1) : block.x.taps;
     const int run_words = merged ? block.x.taps * tap_words_ : tap_words_;
-    const Real* weights = panel_of(panel);
+    const Real* weights = packed_ + offset_of(panel);
 
     for (int top = 0; top < block.count; top += T::kRows) {
       std::array<const Element*, T::kRows> sources;
@@ -107,20 +90,14 @@ class GatherProduct {
   void store(T& tile, const int* result_rows, int count, int first_column) const {
     alignas(64) std::array<Real, T::kRows * T::kColumns> sums;
     tile.for_each([&](V sum, int row, int column) { sum.store(&sums[row * T::kColumns + column]); });
-    const Epilogue epilogue = conv_.epilogue;
-    Columns<Real>{first_column, lesser(first_column + T::kColumns, conv_.columns())}([&]<class At>(At at) {
-      for (int row = 0; row < count; ++row) {
-        epilogue(result_rows[row], at,
-                 ValueOf<At>::load(&sums[row * T::kColumns + at.column - first_column]));
-      }
-    });
+    store_sums(conv_, sums.data(), T::kColumns, result_rows, count, first_column, T::kColumns);
   }
 
   Convolution conv_;
   ConvPlan plan_;
   Panels<Format> panels_;
   int tap_words_, depth_words_;
-  Real* packed_;
+  const Real* packed_;
 };
 
 }  // namespace posegrad::kernels::POSEGRAD_ISA

@@ -63,6 +63,29 @@ std::vector<Block> cut_into_blocks(const Convolution& convolution, int block_pix
   return blocks;
 }
 
+bool suits_winograd(const Convolution& convolution, int lanes, int direct_rate) {
+  const auto& [y, x] = convolution.shape.window;
+  const auto keeps_size = [taps = x.taps](const Axis& axis) {
+    return axis.taps == taps && axis.stride == 1 && axis.padding == taps / 2;
+  };
+  if ((x.taps != 3 && x.taps != 5) || !keeps_size(y) || !keeps_size(x) || convolution.first_channels() < 8)
+    return false;
+  if (std::getenv("WINO")) return std::atoi(std::getenv("WINO")) != 0;
+
+  // Costs are in vector multiply-adds, and their factors were measured.
+  const auto taps_inside = [](const Axis& axis) {
+    return greater(axis.in * axis.taps - (axis.taps * axis.taps - 1) / 4, axis.in);
+  };
+  const double vectors = ceil_div(convolution.columns(), lanes);
+  const double products = vectors * convolution.first_channels();
+  const double direct =
+      1.0 * convolution.shape.batch * taps_inside(y) * taps_inside(x) * products / direct_rate;
+  const double tiles =
+      1.0 * convolution.shape.batch * ceil_div(y.in, 7 - y.taps) * ceil_div(x.in, 7 - x.taps);
+  const double transforms = 450 * (vectors + ceil_div(convolution.first_channels(), lanes));
+  return tiles * (40 * products + transforms) + 36 * 25 * products < direct;
+}
+
 ConvPlan plan_of(const Convolution& convolution, const std::vector<Block>& blocks) {
   const auto& [y, x] = convolution.shape.window;
   const int count = static_cast<int>(blocks.size());

@@ -36,6 +36,10 @@ std::vector<Block> cut_into_blocks(const Convolution& convolution, int block_pix
 
 ConvPlan plan_of(const Convolution& convolution, const std::vector<Block>& blocks);
 
+/// Whether Winograd's transform applies, and should beat a direct product that does `direct_rate`
+/// multiply-adds in each of a vector's `lanes`.
+bool suits_winograd(const Convolution& convolution, int lanes, int direct_rate);
+
 /// The weight gradient reduces over this many pixels at a time, so that a panel of dy stays in the L1 cache.
 constexpr int kBlockPixels = 96;
 constexpr int kMostBlockPixels = 2 * kBlockPixels;

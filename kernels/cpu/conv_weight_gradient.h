@@ -92,8 +92,9 @@ class WeightGradient {
         for (int panel = panels.first; panel < panels.last; ++panel) {
           Real* target = sums + offset_of(panel) - offset_of(panels.first) +
                          int64_t{first_row + start} * panels_.width(panel);
-          panels_.with_tile(
-              panel, [&]<class T>() { multiply<T>(inputs, length, gradients_of(panel), steps, target); });
+          panels_.with_tile(panel, [&]<class T>() {
+            add_outer_products<T>(inputs, kSegmentPitch, length, gradients_of(panel), steps, target);
+          });
         }
       }
     }
@@ -112,23 +113,6 @@ class WeightGradient {
       };
       pack_rows<Format>(row, count, length, target + (start - segment.first), kSegmentPitch);
       start += length;
-    }
-  }
-
-  template <class T>
-  static void multiply(const Real* inputs, int length, const Real* gradients, int steps, Real* sums) {
-    for (int top = 0; top < length; top += T::kRows, inputs += T::kRows, sums += T::kRows * T::kColumns) {
-      T tile;
-      tile.clear();
-      tile.multiply(
-          [&](int row, int64_t step) {
-            return reinterpret_cast<const Element*>(inputs + step * kSegmentPitch + row);
-          },
-          gradients, steps);
-      tile.for_each([&](V sum, int row, int column) {
-        Real* target = sums + row * T::kColumns + column;
-        if (top + row < length) (sum + V::load(target)).store(target);
-      });
     }
   }
 

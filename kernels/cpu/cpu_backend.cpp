@@ -46,27 +46,30 @@ class CpuBackend final : public Backend {
     const bool over_pixels = convolution.pass == ConvPass::weight_gradient;
     const bool in_pairs = dtype == DType::bf16 && chosen_instruction_set() == InstructionSet::avx512_bf16 &&
                           (over_pixels || convolution.first_channels() % 2 == 0);
+    const SimdKernels& kernels = kernels_for(dtype == DType::f64);
+    if (kernels.winograd != nullptr && suits_winograd(convolution, kernels.lanes, in_pairs ? 2 : 1))
+      return kernels.winograd(widened(convolution, dtype == DType::bf16));
     const std::vector<Block> blocks =
         cut_into_blocks(convolution, in_pairs ? kMostBlockPixels : kBlockPixels);
     const ConvPlan plan = plan_of(convolution, blocks);
-    const SimdKernels& kernels = kernels_for(dtype == DType::f64);
-    if (in_pairs) {
-      kernels.convolve_bf16(convolution, plan);
-    } else {
-      kernels.convolve(size_of(dtype) == 2 ? widened(convolution) : convolution, plan);
-    }
+    in_pairs ? kernels.bf16_pairs.convolve(convolution, plan)
+             : kernels.plain.convolve(widened(convolution), plan);
   }
 
  private:
   /// The same convolution on fp32 copies of 16-bit operands, which gives the same products.
-  Convolution widened(Convolution convolution) {
+  Convolution widened(Convolution convolution, bool only_weights = false) {
+    if (size_of(convolution.first.dtype) > 2) return convolution;
     const ConvShape& shape = convolution.shape;
+    const bool has_weights = convolution.pass != ConvPass::weight_gradient;
     const int first_rows =
         convolution.pass == ConvPass::data_gradient ? shape.output_pixels() : shape.input_pixels();
-    const int second_rows =
-        convolution.pass == ConvPass::weight_gradient ? shape.output_pixels() : shape.weight_rows();
-    widen(convolution.first, {first_rows, convolution.first_channels()}, Scratch::widened_first);
-    widen(convolution.second, {second_rows, shape.out_channels}, Scratch::widened_second);
+    if (!only_weights)
+      widen(convolution.first, {first_rows, convolution.first_channels()}, Scratch::widened_first);
+    if (has_weights || !only_weights)
+      widen(convolution.second,
+            {has_weights ? shape.weight_rows() : shape.output_pixels(), shape.out_channels},
+            Scratch::widened_second);
     return convolution;
   }
 
@@ -102,9 +105,19 @@ InstructionSet widest_instruction_set() {
   return InstructionSet::portable;
 }
 
+InstructionSet instruction_set() { return chosen_instruction_set(); }
+
 void use_instruction_set(InstructionSet set) {
   require(set <= widest_instruction_set(), "this processor does not have {}", name_of(set));
   chosen_instruction_set() = set;
+}
+
+double spin_cpu(DType dtype, int rounds) {
+  const SimdKernels& kernels = kernels_for(dtype == DType::f64);
+  const bool in_pairs = dtype == DType::bf16 && chosen_instruction_set() == InstructionSet::avx512_bf16;
+  const auto spin = (in_pairs ? kernels.bf16_pairs : kernels.plain).spin;
+  parallel_for(thread_count(), [=](int /*thread*/) { spin(rounds); });
+  return spin(1) * rounds * thread_count();
 }
 
 Backend& cpu_backend() {

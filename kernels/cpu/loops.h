@@ -3,7 +3,7 @@
 // The CPU's loops around the portable kernels. Work is cut by shape alone, never by the number of threads,
 // so that sums come out the same on any machine with the same instruction set.
 
-#include "kernels/cpu/vector.h"
+#include "kernels/cpu/rows.h"
 #include "kernels/cpu/workers.h"
 #include "kernels/kernel_list.h"
 
@@ -27,6 +27,20 @@ void run_loop(const Grid& grid, const K& kernel) {
         kernel.map(row, Columns<Real>{0, grid.columns});
       }
     }
+  });
+}
+
+template <class Real, AcrossKernel K>
+void run_loop(const Grid& grid, const K& kernel) {
+  constexpr int kRows = 1024;
+  parallel_for(ceil_div(grid.rows, kRows), [=](int task) {
+    const int last = task * kRows + lesser(kRows, grid.rows - task * kRows);
+#ifdef __AVX2__
+    for (int row = task * kRows; row < last; row += kWidest)
+      kernel.across(ManyRows<Vector<kWidest>>{row, lesser(kWidest, last - row)});
+#else
+    for (int row = task * kRows; row < last; ++row) kernel.across(OneRow<Real>{row});
+#endif
   });
 }
 

@@ -80,6 +80,7 @@ struct Vector {
   }
   friend Vector abs(Vector a) { return hn::Abs(a.raw); }
   friend Mask operator<=(Vector a, Vector b) { return a.raw <= b.raw; }
+  static bool all_of(Mask mask) { return hn::AllTrue(Floats{}, mask); }
   friend Mask equal(Vector a, Vector b) { return a.raw == b.raw; }
   friend Vector select(Mask mask, Vector yes, Vector no) { return hn::IfThenElse(mask, yes.raw, no.raw); }
 

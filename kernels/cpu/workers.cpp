@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kernels/backend.h"
+#include "kernels/frozen.h"
 #include "kernels/math/portable.h"
 
 namespace posegrad::kernels {
@@ -47,6 +48,22 @@ void* scratch(Scratch kind, int64_t bytes) {
     block = {allocate_with_margin(bytes), bytes};
   }
   return block.memory.get();
+}
+
+const void* pack_weights(PackedWeights* kept, int layout, int64_t bytes, void (*pack)(const void*, void*),
+                         const void* context) {
+  if (kept == nullptr) {
+    void* memory = scratch(Scratch::packed_weights, bytes);
+    pack(context, memory);
+    return memory;
+  }
+  const std::scoped_lock lock(kept->mutex);
+  std::shared_ptr<std::byte>& memory = kept->layouts[layout];
+  if (!memory) {
+    memory = allocate_with_margin(bytes);
+    pack(context, memory.get());
+  }
+  return memory.get();
 }
 
 // Each thread starts on its own run of tasks, so that it meets the same images in layer after layer and

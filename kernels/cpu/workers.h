@@ -4,6 +4,10 @@
 #include <cstdint>
 #include <memory>
 
+namespace posegrad {
+struct PackedWeights;
+}
+
 namespace posegrad::kernels {
 
 /// Host memory, aligned to a cache line. A vector may be read from up to one line before or after it.
@@ -20,6 +24,19 @@ enum class Scratch : std::uint8_t {
   kCount
 };
 void* scratch(Scratch kind, std::int64_t bytes);
+
+const void* pack_weights(PackedWeights* kept, int layout, std::int64_t bytes,
+                         void (*pack)(const void*, void*), const void* context);
+
+/// The weights as `pack(memory)` lays them out: in scratch memory or, if they are frozen, `kept` from the
+/// first time.
+template <class Pack>
+const void* packed_weights(PackedWeights* kept, int layout, std::int64_t bytes, const Pack& pack) {
+  const auto trampoline = [](const void* context, void* memory) __attribute__((flatten)) {
+    (*static_cast<const Pack*>(context))(memory);
+  };
+  return pack_weights(kept, layout, bytes, trampoline, &pack);
+}
 
 void run_tasks(int count, void (*task)(const void*, int), const void* context);
 

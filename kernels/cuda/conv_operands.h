@@ -45,15 +45,27 @@ struct TransposedWeights : Operand {
   }
 };
 
-/// x as [output pixel, tap and in channel]: the patch under each output.
-struct Patches : Operand {
+/// An operand whose inner index runs over a window's taps.
+struct Windowed : Operand {
+  struct Tap {
+    int down, along, channel;
+  };
+
   Window window;
   Divisor by_taps{window.x.taps};
 
-  POSEGRAD_INLINE Source operator()(int output, int inner) const {
-    const Pixel pixel = window.output_pixel(lesser(output, outers));
+  POSEGRAD_INLINE Tap tap_of(int inner) const {
     const auto [tap, channel] = by_channels(inner);
     const auto [down, along] = by_taps(tap);
+    return {down, along, channel};
+  }
+};
+
+/// x as [output pixel, tap and in channel]: the patch under each output.
+struct Patches : Windowed {
+  POSEGRAD_INLINE Source operator()(int output, int inner) const {
+    const Pixel pixel = window.output_pixel(lesser(output, outers));
+    const auto [down, along, channel] = tap_of(inner);
     const Pixel input{pixel.image, window.y.origin(pixel.y) + down, window.x.origin(pixel.x) + along};
     return {window.input_row(input) * view.pitch + channel,
             holds(output, inner) && within(input.y, window.y.in) && within(input.x, window.x.in)};
@@ -61,14 +73,10 @@ struct Patches : Operand {
 };
 
 /// dy as [input pixel, tap and out channel]: the output, if any, that reads each input through each tap.
-struct Readers : Operand {
-  Window window;
-  Divisor by_taps{window.x.taps};
-
+struct Readers : Windowed {
   POSEGRAD_INLINE Source operator()(int input, int inner) const {
     const Pixel pixel = window.input_pixel(lesser(input, outers));
-    const auto [tap, channel] = by_channels(inner);
-    const auto [down, along] = by_taps(tap);
+    const auto [down, along, channel] = tap_of(inner);
     const int y = reader(window.y, pixel.y, down);
     const int x = reader(window.x, pixel.x, along);
     return {window.output_row({pixel.image, y, x}) * view.pitch + channel,

@@ -129,11 +129,11 @@ void convolve_as(const Convolution& conv) {
   const ConvShape& shape = conv.shape;
   if (conv.pass == ConvPass::data_gradient) {
     return launch_gemm<Gemm<T, ConvPass::data_gradient>>(
-        conv, Readers{{conv.first, conv.rows(), conv.depth(), shape.out_channels}, shape.window},
+        conv, Readers{{{conv.first, conv.rows(), conv.depth(), shape.out_channels}, shape.window}},
         TransposedWeights{{conv.second, conv.columns(), conv.depth(), shape.out_channels}});
   }
-  const Patches patches{{conv.first, shape.output_pixels(), shape.weight_rows(), shape.in_channels},
-                        shape.window};
+  const Patches patches{
+      {{conv.first, shape.output_pixels(), shape.weight_rows(), shape.in_channels}, shape.window}};
   const Stored second{{conv.second, conv.depth(), shape.out_channels, shape.out_channels}};
   if (conv.pass == ConvPass::forward) return launch_gemm<Gemm<T, ConvPass::forward>>(conv, patches, second);
   launch_gemm<Gemm<T, ConvPass::weight_gradient>>(conv, patches, second);

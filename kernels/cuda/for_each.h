@@ -21,7 +21,9 @@ __global__ void __launch_bounds__(kLoopThreads, kLeastBlocks<V>)
   const unsigned index = blockIdx.x * kLoopThreads + threadIdx.x;
   if (index >= count) return;
   const Divisor::Result place = by_packs(static_cast<int>(index));
-  if constexpr (ScalarKernel<K>) {
+  if constexpr (AcrossKernel<K>) {
+    kernel.across(OneRow<typename V::Real>{place.quotient});
+  } else if constexpr (ScalarKernel<K>) {
     kernel.template element<typename V::Real>(place.quotient, place.remainder);
   } else {
     kernel.map(place.quotient, [&](auto body) { body(Lanes<V>{place.remainder * V::kLanes}); });

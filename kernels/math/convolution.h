@@ -3,6 +3,10 @@
 #include "kernels/math/lanes.h"
 #include "kernels/math/window.h"
 
+namespace posegrad {
+struct PackedWeights;
+}
+
 namespace posegrad::kernels {
 
 /// Images are NHWC and weights are [kernel height, kernel width, in channels, out channels].
@@ -45,6 +49,8 @@ struct Convolution {
   ConvShape shape;
   View first, second;
   Epilogue epilogue;
+  PackedWeights* packed =
+      nullptr;  ///< Where a back end may keep the weights of a forward pass, if they are frozen.
 
   /// The pass as a matrix product: [rows, depth] times [depth, columns].
   POSEGRAD_INLINE int rows() const {

@@ -2,11 +2,12 @@
 
 #include "kernels/math/pack.h"
 
-// A portable kernel is a struct of operands, in one of three forms. Each back end supplies the loops.
+// A portable kernel is a struct of operands, in one of four forms. Each back end supplies the loops.
 //
 //   map     `map(row, columns)` prepares a row, then calls `columns(body)`; the back end calls `body(at)`
 //           with `Lanes` that cover the row between them.
 //   scalar  `element<Real>(row, column)` handles one element, or one sample where there is one column.
+//   across  `across(rows)` handles one sample in each lane of a vector; see rows.h.
 //   sum     `terms(group, row, at)` returns `kSums` addends. They are summed over each group's rows in a
 //           fixed order, and `finish(group, column, sums)` receives the totals. With `kScalar` set, `at` is
 //           a single column. With `kMaxima` set, that many leading terms keep their maximum instead.
@@ -61,7 +62,11 @@ concept SumKernel = requires {
 };
 
 template <class K>
-concept ScalarKernel = K::kScalar;
+concept AcrossKernel = K::kAcross;
+
+/// On a GPU, an `across` kernel is scalar too.
+template <class K>
+concept ScalarKernel = K::kScalar || K::kAcross;
 
 /// A kernel that is only ever launched in fp64 says so, and is compiled only once.
 template <class K>

@@ -15,9 +15,14 @@ struct Vector3 {
   POSEGRAD_INLINE friend Vector3 operator*(Vector3 a, Real s) { return {a.x * s, a.y * s, a.z * s}; }
   POSEGRAD_INLINE friend Vector3 operator/(Vector3 a, Real s) { return {a.x / s, a.y / s, a.z / s}; }
   POSEGRAD_INLINE friend Real dot(Vector3 a, Vector3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
-  POSEGRAD_INLINE friend Real norm(Vector3 a) { return std::sqrt(dot(a, a)); }
+  POSEGRAD_INLINE friend Real norm(Vector3 a) { return sqrt(dot(a, a)); }
   POSEGRAD_INLINE friend Real largest(Vector3 a) {
-    return greater(std::abs(a.x), greater(std::abs(a.y), std::abs(a.z)));
+    const auto larger = [](Real p, Real q) { return select(p <= q, q, p); };
+    return larger(abs(a.x), larger(abs(a.y), abs(a.z)));
+  }
+  template <class Mask>
+  POSEGRAD_INLINE friend Vector3 select(Mask mask, Vector3 a, Vector3 b) {
+    return {select(mask, a.x, b.x), select(mask, a.y, b.y), select(mask, a.z, b.z)};
   }
   POSEGRAD_INLINE friend Vector3 cross(Vector3 a, Vector3 b) {
     return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
@@ -55,6 +60,16 @@ struct Matrix3 {
 template <class Real>
 POSEGRAD_INLINE Matrix3<Real> outer(Vector3<Real> u, Vector3<Real> v) {
   return {u * v.x, u * v.y, u * v.z};
+}
+
+template <class Real>
+POSEGRAD_INLINE Matrix3<Real> matrix_from(const std::array<Real, 9>& e) {
+  return {{e[0], e[3], e[6]}, {e[1], e[4], e[7]}, {e[2], e[5], e[8]}};
+}
+
+template <class Real>
+POSEGRAD_INLINE std::array<Real, 9> elements_of(const Matrix3<Real>& m) {
+  return {m.a.x, m.b.x, m.c.x, m.a.y, m.b.y, m.c.y, m.a.z, m.b.z, m.c.z};
 }
 
 /// `v / length`, or zero at zero: the gradient of a norm.

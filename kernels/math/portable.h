@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -47,6 +48,14 @@ template <class T, class U>
 POSEGRAD_INLINE constexpr T round_up(T count, U multiple) {
   return ceil_div(count, multiple) * multiple;
 }
+
+// With these, code can be written once for one number and for a vector of them.
+template <std::floating_point Real>
+POSEGRAD_INLINE Real select(bool condition, Real yes, Real no) {
+  return condition ? yes : no;
+}
+using std::abs;
+using std::sqrt;
 
 template <class Real>
 POSEGRAD_INLINE bool is_finite(Real x) {

@@ -1,0 +1,174 @@
+#include "bench/harness.h"
+
+#include <benchmark/benchmark.h>
+
+#include "autograd/capture.h"
+#include "experiments/run/progress.h"
+#include "kernels/backend.h"
+#include "tensor/error.h"
+
+namespace posegrad::bench {
+namespace {
+
+/// On a GPU several calls are in flight at once, as in training.
+int calls_at_once(Device device) { return device == Device::cuda ? 10 : 1; }
+
+void call(const std::function<void()>& run, Device device) {
+  for (int i = 0; i < calls_at_once(device); ++i) run();
+  kernels::backend(device).synchronize();
+}
+
+double best_rate(double amount, const std::function<void()>& run, Device device) {
+  double least = HUGE_VAL;
+  for (int round = 0; round < 5; ++round) least = std::min(least, seconds_of(run, device, 0.04));
+  return amount / least;
+}
+
+/// The CPU's multipliers at full tilt; on a GPU, cuBLAS on large square matrices.
+double peak_flops(const Target& target) {
+  if (target.device == Device::cpu) {
+    const auto spin = [&] { return kernels::spin_cpu(target.precision, 20000); };
+    return best_rate(spin(), spin, Device::cpu);
+  }
+  constexpr int kSide = 4096;
+  const Recording product(cases::convolution_case({kSide, 1, 1, kSide, kSide, 1, 1, 1, 0, false}), target);
+  return best_rate(2 * std::pow(kSide, 3),
+                   product.only([](const kernels::Submission& kernel) { return kernel.op == "conv2d"; }).run,
+                   target.device);
+}
+
+/// Of a copy that no cache holds.
+double peak_bandwidth(Device device) {
+  const Tensor source = full({1 << 16, 1024}, 1, DType::f32, device);
+  const Tensor copied = source.like();
+  return best_rate(
+      8.0 * static_cast<double>(source.elements()), [&] { copy(source, {copied}); }, device);
+}
+
+/// Measured when first needed.
+double ceiling_of(const Target& target, bool bandwidth) {
+  static std::map<std::tuple<Device, DType, bool>, double> ceilings;
+  double& ceiling = ceilings[{target.device, bandwidth ? DType::f32 : target.precision, bandwidth}];
+  if (ceiling == 0) ceiling = bandwidth ? peak_bandwidth(target.device) : peak_flops(target);
+  return ceiling;
+}
+
+struct Times {
+  double ours = 0, peers = 0;
+  std::string peer;
+};
+
+/// By total, then by benchmark.
+std::map<std::string, std::map<std::string, Times>> timed;
+
+std::string full_name(const Target& target, const std::string& work) {
+  return fmt::format("{}/{}/{}", name_of(target.device), work, name_of(target.precision));
+}
+
+void measure(benchmark::State& state, const Target& target, const std::string& name, const Workload& work) {
+  const experiments::Stopwatch watch;
+  while (state.KeepRunningBatch(calls_at_once(target.device))) call(work.run, target.device);
+  const double spent = watch.seconds();
+  Times times{spent / static_cast<double>(state.iterations()), 0, work.peer.name};
+  state.counters.insert(work.counters.begin(), work.counters.end());
+  if (work.items > 0) state.counters["items/s"] = work.items / times.ours;
+  if (const double amount = work.flops > 0 ? work.flops : work.bytes; amount > 0) {
+    state.counters[work.flops > 0 ? "GFLOP/s" : "GB/s"] = amount / times.ours / 1e9;
+    state.counters["ceiling_%"] = 100 * amount / times.ours / ceiling_of(target, work.flops == 0);
+  }
+  if (work.peer.run) {
+    times.peers = seconds_of(work.peer.run, target.device, spent);
+    state.counters["x_" + times.peer] = times.peers / times.ours;
+  }
+  if (!work.total.empty()) timed[full_name(target, work.total)][name] = times;
+}
+
+}  // namespace
+
+double seconds_of(const std::function<void()>& run, Device device, double seconds) {
+  call(run, device);
+  const experiments::Stopwatch watch;
+  int calls = 0;
+  for (; calls == 0 || watch.seconds() < seconds; calls += calls_at_once(device)) call(run, device);
+  return watch.seconds() / calls;
+}
+
+void Target::add(const std::string& work, std::function<Workload()> make) const {
+  const std::string name = full_name(*this, work);
+  const auto body = [*this, name, make = std::move(make)](benchmark::State& state) {
+    // The library calls this again and again, until it has settled on a number of iterations.
+    static std::pair<std::string, Workload> latest;
+    try {
+      if (latest.first != name) {
+        latest = {};
+        latest = {name, make()};
+        call(latest.second.run, device);
+      }
+      measure(state, *this, name, latest.second);
+    } catch (const Error& error) {
+      state.SkipWithError(error.what());
+    }
+  };
+  benchmark::RegisterBenchmark(name.c_str(), body)->Unit(benchmark::kMillisecond)->UseRealTime();
+}
+
+void Target::add_total(const std::string& work) const {
+  const std::string name = full_name(*this, work);
+  const auto body = [name](benchmark::State& state) {
+    Times sum;
+    double worst = HUGE_VAL;
+    for (const auto& [part, times] : timed[name]) {
+      sum = {sum.ours + times.ours, sum.peers + times.peers, times.peer};
+      worst = std::min(worst, times.peers / times.ours);
+    }
+    while (state.KeepRunning()) state.SetIterationTime(sum.ours);
+    state.counters["parts"] = static_cast<double>(timed[name].size());
+    if (sum.peers > 0) state.counters.insert({{"x_" + sum.peer, sum.peers / sum.ours}, {"x_worst", worst}});
+  };
+  benchmark::RegisterBenchmark(name.c_str(), body)
+      ->Unit(benchmark::kMillisecond)
+      ->UseManualTime()
+      ->Iterations(1);
+}
+
+Recording::Recording(const cases::Case& subject, const Target& target) {
+  cases::Inputs inputs(target.device, target.precision, target.precision);
+  const cases::Computation forward = subject.prepare(inputs);
+  const kernels::Interceptor recorder([&](kernels::Submission kernel) {
+    kernel.run();
+    // Leaves out the copy that starts the backward pass.
+    if (kernel.site.phase != Phase::backward || kernel.op != "copy") kernels_.push_back(std::move(kernel));
+  });
+  Tape tape;
+  const Var y = forward();
+  if (!inputs.variables().empty()) tape.backward(y, y.value());
+}
+
+Workload Recording::only(const std::function<bool(const kernels::Submission&)>& wanted) const {
+  Workload work;
+  work.run = Graph([&] {
+    for (const kernels::Submission& kernel : kernels_) {
+      if (!wanted(kernel)) continue;
+      kernels::submit(kernel);
+      work.bytes += bytes_moved(kernel);
+    }
+  });
+  return work;
+}
+
+void check(cases::Case subject, const Target& target) {
+  subject.reference = nullptr;  // Too slow at these sizes. The tests hold fp64 to it.
+  const cases::Agreement agreement = compare(subject, target.device, target.precision);
+  require(agreement.passed(), "wrong result: off by {:.2g}, and its gradient by {:.2g}",
+          agreement.value_error, agreement.gradient_error);
+}
+
+double bytes_moved(const kernels::Submission& kernel) {
+  int64_t bytes = 0;
+  for (const auto* operands : {&kernel.reads, &kernel.writes}) {
+    for (const Tensor& tensor : *operands) bytes += tensor.elements() * size_of(tensor.dtype());
+  }
+  return static_cast<double>(bytes);
+}
+
+}  // namespace posegrad::bench

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "kernels/cpu/vector.h"
+#include "kernels/math/rows.h"
+
+namespace posegrad::kernels::POSEGRAD_ISA {
+
+/// Up to a vector's worth of rows, with the interface of `OneRow`. Lanes past the last row hold zeros.
+template <class V>
+struct ManyRows {
+  using Value = V;
+  using Real = typename V::Real;
+
+  int64_t first;
+  int count;
+
+  template <int Count>
+  std::array<V, Count> load(const View& view) const {
+    std::array<std::array<Real, V::kLanes>, Count> lanes{};
+    if (is_packed<Count>(view)) {
+      const float* source = view.at<float>(first, 0);
+      for_each<Count>([&](int lane, int i) { lanes[i][lane] = source[lane * Count + i]; });
+    } else {
+      for (int lane = 0; lane < count; ++lane) {
+        for (int i = 0; i < Count; ++i) lanes[i][lane] = read<Real>(view, first + lane, i);
+      }
+    }
+    std::array<V, Count> values;
+    POSEGRAD_UNROLL
+    for (int i = 0; i < Count; ++i) values[i] = V::load(lanes[i].data());
+    return values;
+  }
+
+  template <size_t Count>
+  void store(const Sink& sink, const std::array<V, Count>& values) const {
+    std::array<std::array<Real, V::kLanes>, Count> lanes;
+    POSEGRAD_UNROLL
+    for (size_t i = 0; i < Count; ++i) values[i].store(lanes[i].data());
+    if (is_packed<Count>(sink) && !sink.accumulate) {
+      float* target = sink.at<float>(first, 0);
+      for_each<Count>(
+          [&](int lane, int i) { target[lane * Count + i] = static_cast<float>(lanes[i][lane]); });
+      return;
+    }
+    for (int lane = 0; lane < count; ++lane) {
+      for (size_t i = 0; i < Count; ++i) write(sink, first + lane, i, lanes[i][lane]);
+    }
+  }
+
+ private:
+  /// Then every index is a constant, and the compiler shuffles whole vectors.
+  template <int Count>
+  bool is_packed(const View& view) const {
+    return view.dtype == DType::f32 && view.pitch == Count && count == V::kLanes;
+  }
+
+  template <int Count, class Visit>
+  static void for_each(Visit visit) {
+    for (int lane = 0; lane < V::kLanes; ++lane) {
+      POSEGRAD_UNROLL
+      for (int i = 0; i < Count; ++i) visit(lane, i);
+    }
+  }
+};
+
+}  // namespace posegrad::kernels::POSEGRAD_ISA
