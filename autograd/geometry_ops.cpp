@@ -45,8 +45,8 @@ Svd svd3(const Tensor& matrices) {
   require(matrices.columns() == 9, "svd3: expected [N, 9], got {}", to_string(matrices.shape()));
   Svd svd{matrices.like(), matrices.like(with_columns(matrices.shape(), 3)), matrices.like(),
           status_for(matrices)};
-  launch<kernels::BatchedSvd>("svd3", per_row(matrices), matrices, Output{svd.u}, Output{svd.s},
-                              Output{svd.v}, Output{svd.status});
+  launch<kernels::BatchedSvd>("svd3", {1, static_cast<int>(matrices.rows()), matrices.dtype() == DType::f64},
+                              matrices, Output{svd.u}, Output{svd.s}, Output{svd.v}, Output{svd.status});
   return svd;
 }
 

@@ -53,7 +53,7 @@ void Inspector::observe(Role role, std::string name, const Tensor& tensor) {
 
   // Wide rows would make a large table of tallies, and narrow ones would leave vector lanes idle.
   const Tensor x =
-      tensor.dense() && tensor.elements() % 32 == 0 ? tensor.reshape({tensor.elements() / 32, 32}) : tensor;
+      tensor.dense() && tensor.elements() % 16 == 0 ? tensor.reshape({tensor.elements() / 16, 16}) : tensor;
   const Tensor tallies = x.like({x.columns(), Tally::kColumns}, DType::f64);
   kernels::launch<kernels::TallyColumns>("inspect", kernels::over(x), x, Output{tallies});
   kernels::launch<kernels::MergeTallies>("inspect", kernels::per_row(tallies), tallies,

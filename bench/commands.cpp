@@ -27,7 +27,7 @@ class Workshop {
     };
     const std::string line =
         fmt::format("cd {} && exec {} {} >log 2>&1", quoted(folder_), quoted(program), arguments);
-    require(std::system(line.c_str()) == 0, "it failed: {:.200}", read_file(folder_ / "log"));
+    if (std::system(line.c_str()) != 0) fail("it failed: {:.200}", read_file(folder_ / "log"));
   }
 
   void provide(const std::string& program, const std::string& input) const {

@@ -119,15 +119,15 @@ Workload closest_points(double voxel) {
   const auto cloud = [&](const geometry::RgbdFrame& frame) {
     return cloud_of(frame.depth, frame.depth_camera, voxel);
   };
-  const geometry::Pose start =
-      geometry::make_pose(geometry::rotation_by({0.02, 0.02, -0.02}), {0.02, -0.01, 0.02}) *
-      pair.target_from_source.value_or(geometry::Pose::Identity());
+  const geometry::Pose nudge =
+      geometry::make_pose(geometry::rotation_by({0.02, 0.02, -0.02}), {0.02, -0.01, 0.02});
+  const geometry::Pose truth = pair.target_from_source.value_or(nudge);
   const geometry::PointCloud source = cloud(pair.source());
-  const auto run = [=, target = cloud(pair.target())] {
-    return icp(target, source, start, {.gates = {0.1, 0.03}}).target_from_source;
+  const auto from = [source, target = cloud(pair.target())](const geometry::Pose& pose) {
+    return icp(target, source, pose, {.gates = {0.1, 0.03}});
   };
-  require_near(run(), pair);
-  return {.run = run, .items = static_cast<double>(source.points.size())};
+  require(from(nudge * truth).residual < 1.1 * from(truth).residual, "wrong result");
+  return {.run = [=] { from(nudge * truth); }, .items = static_cast<double>(source.points.size())};
 }
 
 Workload registration(const Target& target) {

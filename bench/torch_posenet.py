@@ -1,4 +1,6 @@
-"""PoseNet and its joint loss in PyTorch: the peer for parity.py and versus_pytorch.py."""
+"""PoseNet and its joint loss in PyTorch: the peer for parity.py and versus.py."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -26,6 +28,21 @@ def rectified(layer: nn.Module, x: Tensor) -> Tensor:
 def halved(x: Tensor) -> Tensor:
     halves: Tensor = functional.max_pool2d(x, 3, 2, ceil_mode=True)
     return halves
+
+
+class LocalResponseNorm(nn.Module):
+    """Exports as ONNX's own operator. PyTorch would write a slow chain of others."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.onnx.is_in_onnx_export():
+            return functional.local_response_norm(x, 5)
+        methods = {
+            "forward": staticmethod(lambda _, x: x.clone()),
+            "symbolic": staticmethod(lambda graph, x: graph.op("LRN", x, size_i=5)),
+        }
+        operator: Any = type("Lrn", (torch.autograd.Function,), methods)
+        result: Tensor = operator.apply(x)
+        return result
 
 
 class Inception(nn.Module):
@@ -70,8 +87,9 @@ class Head(nn.Module):
 
 
 class PoseNet(nn.Module):
-    def __init__(self, size: int = 224, width: float = 1, *, dropout: bool = True) -> None:
+    def __init__(self, size: int = 224, width: float = 1, *, dropout: bool = True, lrn: bool = True) -> None:
         super().__init__()
+        self.norm = LocalResponseNorm() if lrn else nn.Identity()
 
         def fit(channels: int) -> int:
             return 8 * max(1, int(channels * width / 8 + 0.5))
@@ -89,15 +107,15 @@ class PoseNet(nn.Module):
         self.top = Head(channels["5b"], 0, 1, fit(2048), 0.5 * dropout)
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        x = functional.local_response_norm(halved(rectified(self.conv1, x)), 5)
+        x = self.norm(halved(rectified(self.conv1, x)))
         x = rectified(self.conv2, rectified(self.conv2_reduce, x))
-        x = halved(functional.local_response_norm(x, 5))
+        x = halved(self.norm(x))
         poses = []
         for name in MODULES:
             x = getattr(self, f"inception{name}")(x)
             if name in ("3b", "4e"):
                 x = halved(x)
-            if name in ("4a", "4d"):
+            if self.training and name in ("4a", "4d"):
                 poses.append((self.aux0 if name == "4a" else self.aux1)(x))
         return [*poses, self.top(x)]
 

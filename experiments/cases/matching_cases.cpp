@@ -50,14 +50,14 @@ Case rearranging_case() {
           }};
 }
 
-Case unit_rows_case() {
-  return {"unit_rows",
-          [](Inputs& in) {
-            return [x = in.activation({7, 24}, 1, 0, 1)] { return unit_rows(x); };
+Case unit_rows_case(int columns) {
+  return {fmt::format("unit_rows {}", columns),
+          [=](Inputs& in) {
+            return [x = in.activation({7, columns}, 1, 0, 1)] { return unit_rows(x); };
           },
-          [](const Arrays& in) {
-            return tabulate({7, 24}, [&](int row, int column) {
-              return in[0](row, column) / Eigen::VectorXd::Map(&in[0].values[row * 24], 24).norm();
+          [=](const Arrays& in) {
+            return tabulate({7, columns}, [&](int row, int column) {
+              return in[0](row, column) / Eigen::VectorXd::Map(&in[0].values[row * columns], columns).norm();
             });
           }};
 }
@@ -187,7 +187,8 @@ std::vector<Case> matching_cases() {
           product_case(false, 40, 24, 16),
           product_case(true, 35, 16, 19),
           rearranging_case(),
-          unit_rows_case(),
+          unit_rows_case(24),
+          unit_rows_case(5),
           upsample_case(6, 7, 16),
           upsample_case(5, 2, 3),
           score_maps_case(5, 7, 24),

@@ -63,12 +63,23 @@ class GatherProduct {
     const int runs = merged ? lesser(block.x.taps, 1) : block.x.taps;
     const int run_words = merged ? block.x.taps * tap_words_ : tap_words_;
     const Real* weights = packed_ + offset_of(panel);
+    const int64_t advance = sizeof(Element) * T::kRows * pitch / tap_words_;
 
     for (int top = 0; top < block.count; top += T::kRows) {
       std::array<const Element*, T::kRows> sources;
       POSEGRAD_UNROLL
       for (int row = 0; row < T::kRows; ++row) {
         sources[row] = conv_.first.template at<Element>(rows.source[lesser(top + row, block.count - 1)], 0);
+      }
+      // With one tap, little work is done for each byte, so memory has to be asked for early.
+      const bool streaming = block.y.taps * runs == 1;
+      for (int row = top; streaming && row < lesser(top + T::kRows, block.count); ++row) {
+        const View& result = conv_.epilogue.result;
+        const char* first =
+            result.at<char>(0, 0) +
+            (rows.result[row] * result.pitch + panels_.first_column(panel)) * size_of(result.dtype);
+        for (int byte = 0; byte < T::kColumns * size_of(result.dtype); byte += 64)
+          __builtin_prefetch(first + byte, 1);
       }
       T tile;
       tile.clear();
@@ -79,7 +90,8 @@ class GatherProduct {
           const int64_t offset = (i * plan_.source_width + j) * pitch;
           tile.multiply(
               [&](int row, int64_t step) { return sources[row] + (offset + step * Format::kPerWord); },
-              weights + tap * tap_words_ * T::kColumns, run_words);
+              weights + tap * tap_words_ * T::kColumns, run_words,
+              streaming && panel == 0 ? sources[0] + 2 * T::kRows * pitch : nullptr, advance);
         }
       }
       store(tile, &rows.result[top], lesser(T::kRows, block.count - top), panels_.first_column(panel));

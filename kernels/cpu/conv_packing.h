@@ -39,15 +39,21 @@ void pack_tap(const Convolution& conv, int tap, Range words, int first, int widt
 template <class Real>
 void store_sums(const Convolution& conv, const Real* sums, int pitch, const int* rows, int count,
                 int first_column, int width) {
-  Epilogue epilogue = conv.epilogue;
-  epilogue.bias.dtype =
-      std::is_same_v<Real, double> ? DType::f64 : DType::f32;  // It always is: now the compiler knows.
-  Columns<Real>{first_column, lesser(first_column + width, conv.columns())}([&]<class At>(At at) {
-    for (int i = 0; i < count; ++i) {
-      if (rows[i] >= 0)
-        epilogue(rows[i], at, ValueOf<At>::load(sums + (i * pitch + at.column - first_column)));
-    }
-  });
+  // Stating the types lets the compiler drop their branches from the loop.
+  constexpr DType kReal = std::is_same_v<Real, double> ? DType::f64 : DType::f32;
+  const auto store_as = [&](DType stored) {
+    Epilogue epilogue = conv.epilogue;
+    epilogue.bias.dtype = kReal;
+    epilogue.result.dtype = stored;
+    Columns<Real>{first_column, lesser(first_column + width, conv.columns())}([&]<class At>(At at) {
+      for (int i = 0; i < count; ++i) {
+        if (rows[i] >= 0)
+          epilogue(rows[i], at, ValueOf<At>::load(sums + (i * pitch + at.column - first_column)));
+      }
+    });
+  };
+  const DType stored = conv.epilogue.result.dtype;
+  stored == kReal ? store_as(kReal) : store_as(stored);
 }
 
 }  // namespace posegrad::kernels::POSEGRAD_ISA

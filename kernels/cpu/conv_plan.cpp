@@ -70,7 +70,6 @@ bool suits_winograd(const Convolution& convolution, int lanes, int direct_rate) 
   };
   if ((x.taps != 3 && x.taps != 5) || !keeps_size(y) || !keeps_size(x) || convolution.first_channels() < 8)
     return false;
-  if (std::getenv("WINO")) return std::atoi(std::getenv("WINO")) != 0;
 
   // Costs are in vector multiply-adds, and their factors were measured.
   const auto taps_inside = [](const Axis& axis) {

@@ -75,12 +75,11 @@ struct Tile {
   }
 
   /// Adds `steps` outer products of the words at `left(row, step)` and the rows of a packed panel.
-  /// Meanwhile, it fetches one `share`-th of such a panel into the cache, from `ahead` on.
+  /// Meanwhile it fetches memory into the cache, from `ahead` on, `advance` bytes with each step.
   template <class Left>
-  void multiply(Left left, const Real* panel, int steps, const Real* ahead = nullptr, int share = 1) {
-    const int64_t advance = ceil_div(kColumns, share);
+  void multiply(Left left, const Real* panel, int steps, const void* ahead = nullptr, int64_t advance = 0) {
     for (int64_t step = 0; step < steps; ++step, panel += kColumns) {
-      if (ahead != nullptr) __builtin_prefetch(ahead + step * advance, 0, 2);
+      if (ahead != nullptr) __builtin_prefetch(static_cast<const char*>(ahead) + step * advance, 0, 2);
       std::array<V, Vectors> right;
       POSEGRAD_UNROLL
       for (int v = 0; v < Vectors; ++v) right[v] = V::load(panel + v * V::kLanes);
@@ -94,16 +93,16 @@ struct Tile {
   }
 };
 
-/// sums[i, :] += the sum over steps of inputs[step, i] * panel[step, :], for i in [0, length).
-template <class T>
-void add_outer_products(const typename T::Real* inputs, int64_t pitch, int length,
-                        const typename T::Real* panel, int steps, typename T::Real* sums) {
-  for (int top = 0; top < length; top += T::kRows, inputs += T::kRows, sums += T::kRows * T::kColumns) {
+/// sums[i, :] += the sum over steps of inputs(step)[i] * panel[step, :], for i in [0, length).
+template <class T, class Inputs>
+void add_outer_products(Inputs inputs, int length, const typename T::Real* panel, int steps,
+                        typename T::Real* sums) {
+  for (int top = 0; top < length; top += T::kRows, sums += T::kRows * T::kColumns) {
     T tile;
     tile.clear();
     tile.multiply(
         [&](int row, int64_t step) {
-          return reinterpret_cast<const typename T::Element*>(inputs + step * pitch + row);
+          return reinterpret_cast<const typename T::Element*>(inputs(step) + top + row);
         },
         panel, steps);
     tile.for_each([&](typename T::V sum, int row, int column) {

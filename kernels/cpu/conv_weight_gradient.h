@@ -88,12 +88,22 @@ class WeightGradient {
       const int first_row = ((block.y.tap + line) * conv_.shape.window.x.taps + block.x.tap) * channels;
       for (int start = 0; start < line_length; start += kSegment) {
         const int length = lesser(kSegment, line_length - start);
-        pack_inputs(rows, block.count, line, {start, start + length}, inputs);
+        // Packing pays when several vectors of dy meet each input, or when pixels have to be paired.
+        const bool in_place =
+            Format::kPerWord == 1 && columns <= 2 * V::kLanes && conv_.first.pitch == channels;
+        if (!in_place) pack_inputs(rows, block.count, line, {start, start + length}, inputs);
+        const Real* image = conv_.first.template at<Real>(line * plan_.source_width, start);
         for (int panel = panels.first; panel < panels.last; ++panel) {
           Real* target = sums + offset_of(panel) - offset_of(panels.first) +
                          int64_t{first_row + start} * panels_.width(panel);
           panels_.with_tile(panel, [&]<class T>() {
-            add_outer_products<T>(inputs, kSegmentPitch, length, gradients_of(panel), steps, target);
+            const auto add = [&](auto words) {
+              add_outer_products<T>(words, length, gradients_of(panel), steps, target);
+            };
+            if constexpr (Format::kPerWord == 1 && T::kColumns <= 2 * V::kLanes) {
+              if (in_place) return add([&](int64_t i) { return image + int64_t{rows.source[i]} * channels; });
+            }
+            add([&](int64_t i) { return inputs + i * kSegmentPitch; });
           });
         }
       }

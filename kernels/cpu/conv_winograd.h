@@ -135,7 +135,8 @@ class Passes {
         T tile;
         tile.clear();
         tile.multiply([&](int row, int64_t channel) { return rows[row] + channel; }, weights, channels_,
-                      weights + step + top * channels_ / count * T::kColumns, ceil_div(count, T::kRows));
+                      weights + step + top * channels_ / count * T::kColumns,
+                      ceil_div(sizeof(float) * T::kColumns * T::kRows, count));
         tile.for_each([&](V sum, int row, int column) {
           sum.store(products.first + (top + row) * T::kColumns + column);
         });
@@ -188,9 +189,9 @@ class Passes {
             gradients + product * gradient_step + panels_.first_column(panel) * size;
         for (int top = 0; top < count; top += kBlockPixels) {
           panels_.with_tile(panel, [&]<class T>() {
-            add_outer_products<T>(inputs + product * input_step + top * pitch_, pitch_, channels_,
-                                  panel_gradients + top * T::kColumns, lesser(kBlockPixels, count - top),
-                                  target);
+            add_outer_products<T>(
+                [&](int64_t i) { return inputs + product * input_step + (top + i) * pitch_; }, channels_,
+                panel_gradients + top * T::kColumns, lesser(kBlockPixels, count - top), target);
           });
         }
       });

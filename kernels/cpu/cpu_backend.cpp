@@ -39,7 +39,12 @@ class CpuBackend final : public Backend {
   void synchronize() override {}
   std::function<void()> make_replayable(std::function<void()> work) override { return work; }
 
-  void run(const Launch& launch) override { kernels_for(launch.grid.fp64).run(launch); }
+  void run(const Launch& launch) override {
+    // Such kernels have vectors of doubles in each instruction set.
+    const bool widest = std::visit(
+        []<class K>(const K& /*kernel*/) { return Fp64Kernel<K> && AcrossKernel<K>; }, launch.kernel);
+    kernels_for(launch.grid.fp64 && !widest).run(launch);
+  }
 
   void convolve(const Convolution& convolution) override {
     const DType dtype = convolution.first.dtype;

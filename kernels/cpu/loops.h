@@ -30,18 +30,28 @@ void run_loop(const Grid& grid, const K& kernel) {
   });
 }
 
-template <class Real, AcrossKernel K>
-void run_loop(const Grid& grid, const K& kernel) {
-  constexpr int kRows = 1024;
-  parallel_for(ceil_div(grid.rows, kRows), [=](int task) {
-    const int last = task * kRows + lesser(kRows, grid.rows - task * kRows);
-#ifdef __AVX2__
-    for (int row = task * kRows; row < last; row += kWidest)
-      kernel.across(ManyRows<Vector<kWidest>>{row, lesser(kWidest, last - row)});
-#else
-    for (int row = task * kRows; row < last; ++row) kernel.across(OneRow<Real>{row});
-#endif
+template <class Real, class K>
+void run_across(const Grid& grid, const K& kernel) {
+  constexpr int kSamples = 1024;
+  const int parts = ceil_div(grid.columns, kSamples);
+  const int rows = rows_per_task<K>(grid);
+  parallel_for(ceil_div(grid.rows, rows) * parts, [=](int task) {
+    const int top = task / parts * rows;
+    const int first = task % parts * kSamples;
+    for (int row = top; row < top + lesser(rows, grid.rows - top); ++row)
+      for_rows<Real>(first, first + lesser(kSamples, grid.columns - first),
+                     [&](auto samples) { kernel.across(row, samples); });
   });
+}
+
+template <class Real, class K>
+std::array<Pack<Real, 1>, K::kSums> sum_across(const K& kernel, int group, int first, int last) {
+  auto lanes = zero_sums<K, AcrossRows<Real>>();
+  for_rows<Real>(first, last, [&](auto samples) { fold<K>(lanes, kernel.terms(group, samples)); });
+  std::array<Pack<Real, 1>, K::kSums> sums;
+  POSEGRAD_UNROLL
+  for (int i = 0; i < K::kSums; ++i) sums[i] = total_of(lanes[i]);
+  return sums;
 }
 
 /// Partial sums in memory, as [kSums, columns].
@@ -88,10 +98,12 @@ void run_loop(const Grid& grid, const K& kernel) {
       const int bottom = top + lesser(strip, last - top);
       const auto sum_strip = [&]<class At>(At at) {
         auto sums = zero_sums<K, ValueOf<At>>();
-        for (int row = top; row < bottom; ++row) fold<K>(sums, kernel.terms(group, row, at));
+        for (int row = top; row < bottom; ++row) fold<K>(sums, terms_at(kernel, group, row, at));
         partial(group, task % chunks).add(at.column, sums, top == first);
       };
-      if constexpr (ScalarKernel<K>) {
+      if constexpr (AcrossKernel<K>) {
+        partial(group, task % chunks).add(0, sum_across<Real>(kernel, group, top, bottom), top == first);
+      } else if constexpr (ScalarKernel<K>) {
         sum_strip(Lanes<Pack<Real, 1>>{0});
       } else {
         Columns<Real>{0, grid.columns}(sum_strip);
@@ -119,7 +131,12 @@ void run_loop(const Grid& grid, const K& kernel) {
 template <class Real>
 void run_kernel(const Launch& launch) {
   const auto run = [&]<class K>(const K& kernel) {
-    if constexpr (std::is_same_v<Real, double> || !Fp64Kernel<K>) run_loop<Real>(launch.grid, kernel);
+    using Number = std::conditional_t<Fp64Kernel<K>, double, Real>;
+    if constexpr (AcrossKernel<K> && !SumKernel<K>) {
+      run_across<Number>(launch.grid, kernel);
+    } else if constexpr (AcrossKernel<K> || std::is_same_v<Number, Real>) {
+      run_loop<Number>(launch.grid, kernel);
+    }
   };
   std::visit(run, launch.kernel);
 }

@@ -5,11 +5,14 @@
 
 namespace posegrad::kernels::POSEGRAD_ISA {
 
+#ifdef __AVX2__
+
 /// Up to a vector's worth of rows, with the interface of `OneRow`. Lanes past the last row hold zeros.
-template <class V>
+template <class Number>
 struct ManyRows {
-  using Value = V;
-  using Real = typename V::Real;
+  using Real = Number;
+  using Value = Vector<kWidest * sizeof(float) / sizeof(Real), Real>;
+  using V = Value;
 
   int64_t first;
   int count;
@@ -62,5 +65,36 @@ struct ManyRows {
     }
   }
 };
+
+template <class Real, class Body>
+void for_rows(int first, int last, Body body) {
+  constexpr int kLanes = ManyRows<Real>::Value::kLanes;
+  for (int row = first; row < last; row += kLanes) body(ManyRows<Real>{row, lesser(kLanes, last - row)});
+}
+
+template <class Real>
+using AcrossRows = typename ManyRows<Real>::Value;
+
+template <int N, class Real>
+Real total_of(Vector<N, Real> lanes) {
+  return lanes.sum();
+}
+
+#else
+
+template <class Real, class Body>
+void for_rows(int first, int last, Body body) {
+  for (int row = first; row < last; ++row) body(OneRow<Real>{row});
+}
+
+template <class Real>
+using AcrossRows = Real;
+
+template <class Real>
+Real total_of(Real value) {
+  return value;
+}
+
+#endif
 
 }  // namespace posegrad::kernels::POSEGRAD_ISA

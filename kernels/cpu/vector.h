@@ -17,11 +17,11 @@ namespace posegrad::kernels::POSEGRAD_ISA {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// `N` floats in one register, with the interface of `Pack`.
-template <int N>
+/// `N` floats in one register, with the interface of `Pack`. Doubles have its arithmetic alone.
+template <int N, class Number = float>
 struct Vector {
-  using Real = float;
-  using Floats = hn::FixedTag<float, N>;
+  using Real = Number;
+  using Floats = hn::FixedTag<Real, N>;
   using Words = hn::Rebind<std::uint32_t, Floats>;
   using Integers = hn::Rebind<std::int32_t, Floats>;
   using Mask = hn::Mask<Floats>;
@@ -33,9 +33,9 @@ struct Vector {
 
   Vector() = default;
   Vector(hn::Vec<Floats> value) : raw(value) {}
-  Vector(float value) : raw(hn::Set(Floats{}, value)) {}
+  Vector(Real value) : raw(hn::Set(Floats{}, value)) {}
 
-  static Vector load(const float* source) { return hn::LoadU(Floats{}, source); }
+  static Vector load(const Real* source) { return hn::LoadU(Floats{}, source); }
   static Vector load(const Bf16* source) { return widen<hwy::bfloat16_t>(source); }
   static Vector load(const Fp16* source) { return widen<hwy::float16_t>(source); }
   static Vector load(const std::uint8_t* source) {
@@ -51,7 +51,7 @@ struct Vector {
     return hn::IfThenElseZero(hn::AndNot(before(first), before(last)), all.raw);
   }
 
-  void store(float* target) const { hn::StoreU(raw, Floats{}, target); }
+  void store(Real* target) const { hn::StoreU(raw, Floats{}, target); }
   void store(Fp16* target) const { narrow<hwy::float16_t>(raw, target); }
   /// Highway's conversion truncates, so round first.
   void store(Bf16* target) const {
@@ -80,6 +80,7 @@ struct Vector {
   }
   friend Vector abs(Vector a) { return hn::Abs(a.raw); }
   friend Mask operator<=(Vector a, Vector b) { return a.raw <= b.raw; }
+  Real sum() const { return hn::GetLane(hn::SumOfLanes(Floats{}, raw)); }
   static bool all_of(Mask mask) { return hn::AllTrue(Floats{}, mask); }
   friend Mask equal(Vector a, Vector b) { return a.raw == b.raw; }
   friend Vector select(Mask mask, Vector yes, Vector no) { return hn::IfThenElse(mask, yes.raw, no.raw); }

@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(kLoopThreads, kLeastBlocks<V>)
       if constexpr (Merging) {
         fold<K>(sums, chunks.terms(group, first + row, at));
       } else {
-        fold<K>(sums, chunks.kernel.terms(group, first + row, at));
+        fold<K>(sums, terms_at(chunks.kernel, group, first + row, at));
       }
     }
   }

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(kLoopThreads, kLeastBlocks<V>)
   if (index >= count) return;
   const Divisor::Result place = by_packs(static_cast<int>(index));
   if constexpr (AcrossKernel<K>) {
-    kernel.across(OneRow<typename V::Real>{place.quotient});
+    kernel.across(place.quotient, OneRow<typename V::Real>{place.remainder});
   } else if constexpr (ScalarKernel<K>) {
     kernel.template element<typename V::Real>(place.quotient, place.remainder);
   } else {

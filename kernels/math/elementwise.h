@@ -96,19 +96,25 @@ struct UnitRows {
 
   template <class Real>
   POSEGRAD_INLINE void element(int row, int /*column*/) const {
-    Real squares = 0;
-    Real along = 0;
-    for (int i = 0; i < columns; ++i) {
-      const Real value = read<Real>(x, row, i);
-      squares += value * value;
-      if (dy) along += value * read<Real>(dy, row, i);
-    }
-    const Real scale = squares == 0 ? 0 : 1 / std::sqrt(squares);
-    along *= scale * scale;
-    for (int i = 0; i < columns; ++i) {
-      const Real value = read<Real>(x, row, i);
-      write(out, row, i, scale * (dy ? read<Real>(dy, row, i) - value * along : value));
-    }
+    columns % 8 == 0 ? normalize<Pack<Real, 8>>(row) : normalize<Pack<Real, 1>>(row);
+  }
+
+  template <class V>
+  POSEGRAD_INLINE void normalize(int row) const {
+    const auto dot_with = [&](const View& other) {
+      V sums(0);
+      for (Lanes<V> at{0}; at.column < columns; at.column += V::kLanes)
+        sums = sums + at.load(x, row) * at.load(other, row);
+      typename V::Real sum = 0;
+      POSEGRAD_UNROLL
+      for (int i = 0; i < V::kLanes; ++i) sum += sums.lanes[i];
+      return sum;
+    };
+    const auto squares = dot_with(x);
+    const V scale(squares == 0 ? 0 : 1 / std::sqrt(squares));
+    const V along = V(dy ? dot_with(dy) : 0) * scale * scale;
+    for (Lanes<V> at{0}; at.column < columns; at.column += V::kLanes)
+      at.store(out, row, scale * (dy ? at.load(dy, row) - at.load(x, row) * along : at.load(x, row)));
   }
 };
 

@@ -1,13 +1,16 @@
 #pragma once
 
 #include "kernels/math/pack.h"
+#include "kernels/math/rows.h"
 
 // A portable kernel is a struct of operands, in one of four forms. Each back end supplies the loops.
 //
 //   map     `map(row, columns)` prepares a row, then calls `columns(body)`; the back end calls `body(at)`
 //           with `Lanes` that cover the row between them.
 //   scalar  `element<Real>(row, column)` handles one element, or one sample where there is one column.
-//   across  `across(rows)` handles one sample in each lane of a vector; see rows.h.
+//   across  for samples that are a short row each. `across(row, samples)` has one in each lane of a vector,
+//   and the
+//           grid's columns count them; see rows.h. Such a kernel may also sum, with `terms(group, samples)`.
 //   sum     `terms(group, row, at)` returns `kSums` addends. They are summed over each group's rows in a
 //           fixed order, and `finish(group, column, sums)` receives the totals. With `kScalar` set, `at` is
 //           a single column. With `kMaxima` set, that many leading terms keep their maximum instead.
@@ -24,6 +27,14 @@ struct Lanes {
 
   POSEGRAD_INLINE V load(const View& view, int64_t row) const {
     return with_element<Real>(view, row, column, [](const auto* source) { return V::load(source); });
+  }
+
+  /// Calls `body` with a function that loads any row. The storage type is then looked at only once.
+  template <class Body>
+  POSEGRAD_INLINE void with_rows(const View& view, Body body) const {
+    with_element<Real>(view, 0, column, [&](const auto* first) {
+      body([&](int64_t row) { return V::load(first + row * view.pitch); });
+    });
   }
 
   /// The columns `shift` places along, reading zero outside [0, columns).
@@ -77,6 +88,19 @@ constexpr int kMaximaOf = [] {
   if constexpr (requires { K::kMaxima; }) return K::kMaxima;
   return 0;
 }();
+
+template <class K, class At>
+POSEGRAD_INLINE std::array<ValueOf<At>, K::kSums> terms_at(const K& kernel, int group, int row, At at) {
+  if constexpr (AcrossKernel<K>) {
+    const auto numbers = kernel.terms(group, OneRow<typename At::Real>{row});
+    std::array<ValueOf<At>, K::kSums> terms;
+    POSEGRAD_UNROLL
+    for (int i = 0; i < K::kSums; ++i) terms[i] = numbers[i];
+    return terms;
+  } else {
+    return kernel.terms(group, row, at);
+  }
+}
 
 /// Folds `terms` into the running `sums` of a sum kernel.
 template <class K, class V>

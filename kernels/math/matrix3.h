@@ -56,6 +56,11 @@ struct Matrix3 {
   POSEGRAD_INLINE friend Vector twist(Matrix3 m) { return {m.b.z - m.c.y, m.c.x - m.a.z, m.a.y - m.b.x}; }
 };
 
+template <class V, class Real>
+POSEGRAD_INLINE Vector3<V> in_each_lane(Vector3<Real> v) {
+  return {V(v.x), V(v.y), V(v.z)};
+}
+
 /// u * v^T.
 template <class Real>
 POSEGRAD_INLINE Matrix3<Real> outer(Vector3<Real> u, Vector3<Real> v) {

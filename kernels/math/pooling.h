@@ -7,6 +7,19 @@
 
 namespace posegrad::kernels {
 
+/// Calls `visit(i, j)` over a rectangle. The usual size is unrolled.
+template <class Visit>
+POSEGRAD_INLINE void for_rectangle(int lines, int length, Visit visit) {
+  if (lines == 3 && length == 3) {
+    POSEGRAD_UNROLL
+    for (int n = 0; n < 9; ++n) visit(n / 3, n % 3);
+    return;
+  }
+  for (int i = 0; i < lines; ++i) {
+    for (int j = 0; j < length; ++j) visit(i, j);
+  }
+}
+
 /// Calls `visit(input row, tap)` for each input under the window of one output row.
 class InputsUnder {
  public:
@@ -22,9 +35,8 @@ class InputsUnder {
 
   template <class Visit>
   POSEGRAD_INLINE void operator()(Visit visit) const {
-    for (int i = 0; i < lines_; ++i) {
-      for (int j = 0; j < length_; ++j) visit(first_row + i * width_ + j, first_tap + i * taps_ + j);
-    }
+    for_rectangle(lines_, length_,
+                  [&](int i, int j) { visit(first_row + i * width_ + j, first_tap + i * taps_ + j); });
   }
 
   int first_row, first_tap;
@@ -49,11 +61,9 @@ class OutputsOver {
 
   template <class Visit>
   POSEGRAD_INLINE void operator()(Visit visit) const {
-    for (int i = 0; i < lines_; ++i) {
-      for (int j = 0; j < length_; ++j) {
-        visit(first_row_ + i * width_ + j, first_tap_ - i * taps_down_ - j * taps_along_);
-      }
-    }
+    for_rectangle(lines_, length_, [&](int i, int j) {
+      visit(first_row_ + i * width_ + j, first_tap_ - i * taps_down_ - j * taps_along_);
+    });
   }
 
  private:
@@ -74,12 +84,14 @@ struct MaxPool {
       V best(-std::numeric_limits<float>::infinity());
       V winner(inputs.first_tap);
       V magnitudes(0);  // NaN if and only if some input is.
-      inputs([&](int input, int tap) {
-        const V value = at.load(x, input);
-        const auto beaten = value <= best;
-        winner = select(beaten, winner, V(tap));
-        best = select(beaten, best, value);
-        magnitudes = magnitudes + abs(value);
+      at.with_rows(x, [&](auto row_of) {
+        inputs([&](int input, int tap) {
+          const V value = row_of(input);
+          const auto beaten = value <= best;
+          winner = select(beaten, winner, V(tap));
+          best = select(beaten, best, value);
+          magnitudes = magnitudes + abs(value);
+        });
       });
       at.store(y, row, select(equal(magnitudes, magnitudes), best, magnitudes));
       if (winners) winner.store(winners.at<std::uint8_t>(row, at.column));
@@ -98,9 +110,11 @@ struct MaxPoolBackward {
     columns([&]<class At>(At at) {
       using V = ValueOf<At>;
       V sum(0);
-      outputs([&](int output, int tap) {
-        const V winner = V::load(winners.at<std::uint8_t>(output, at.column));
-        sum = sum + select(equal(winner, V(tap)), at.load(dy, output), V(0));
+      at.with_rows(dy, [&](auto row_of) {
+        outputs([&](int output, int tap) {
+          const V winner = V::load(winners.at<std::uint8_t>(output, at.column));
+          sum = sum + select(equal(winner, V(tap)), row_of(output), V(0));
+        });
       });
       at.store(dx, row, sum);
     });

@@ -54,6 +54,10 @@ template <std::floating_point Real>
 POSEGRAD_INLINE Real select(bool condition, Real yes, Real no) {
   return condition ? yes : no;
 }
+template <std::floating_point Real>
+POSEGRAD_INLINE bool equal(Real a, Real b) {
+  return a == b;
+}
 using std::abs;
 using std::sqrt;
 

@@ -15,12 +15,17 @@ struct Matches {
   View targets, sources, weights;  // [samples * count, 3] twice, and [samples, count].
   int count;
 
-  POSEGRAD_INLINE double weight(int sample, int match) const { return read<double>(weights, sample, match); }
-  POSEGRAD_INLINE Vector3<double> target(int sample, int match) const {
-    return read_vector<double>(targets, int64_t{sample} * count + match);
+  static constexpr bool kAcross = true, kFp64 = true;
+
+  template <class Rows, class V = typename Rows::Value>
+  POSEGRAD_INLINE V weight(int sample, Rows matches) const {
+    return matches.template load<1>(weights.from(sample, 1))[0];
   }
-  POSEGRAD_INLINE Vector3<double> source(int sample, int match) const {
-    return read_vector<double>(sources, int64_t{sample} * count + match);
+  template <class Rows, class V = typename Rows::Value>
+  POSEGRAD_INLINE Vector3<V> point(const View& points, int sample, Rows matches,
+                                   Vector3<double> origin = {}) const {
+    const auto xyz = matches.template load<3>(points.from(int64_t{sample} * count, points.pitch));
+    return Vector3<V>{xyz[0], xyz[1], xyz[2]} - in_each_lane<V>(origin);
   }
 };
 
@@ -46,19 +51,17 @@ struct ProcrustesPull {
 };
 
 struct ProcrustesCentroids : Matches {
-  static constexpr bool kScalar = true, kFp64 = true;
   static constexpr int kSums = 7;
 
   Sink fits;
 
-  template <class At>
-  POSEGRAD_INLINE std::array<ValueOf<At>, kSums> terms(int sample, int match, At /*at*/) const {
-    using V = ValueOf<At>;
-    double w = weight(sample, match);
-    if (w < 0) w = std::numeric_limits<double>::quiet_NaN();  // No minimum exists, so the sample fails.
-    const auto x = w == 0 ? Vector3<double>{} : target(sample, match) * w;
-    const auto y = w == 0 ? Vector3<double>{} : source(sample, match) * w;
-    return {V(w), V(x.x), V(x.y), V(x.z), V(y.x), V(y.y), V(y.z)};
+  template <class Rows, class V = typename Rows::Value>
+  POSEGRAD_INLINE std::array<V, kSums> terms(int sample, Rows matches) const {
+    const V w = weight(sample, matches);
+    const auto x = select(equal(w, V(0)), Vector3<V>{}, point(targets, sample, matches) * w);
+    const auto y = select(equal(w, V(0)), Vector3<V>{}, point(sources, sample, matches) * w);
+    // With a negative weight no minimum exists, so the sample fails.
+    return {select(V(0) <= w, w, V(std::numeric_limits<double>::quiet_NaN())), x.x, x.y, x.z, y.x, y.y, y.z};
   }
 
   template <class Real>
@@ -72,20 +75,18 @@ struct ProcrustesCentroids : Matches {
 
 /// Writes R and t as [samples, 12]. A failed sample gets the identity.
 struct ProcrustesSolve : Matches {
-  static constexpr bool kScalar = true, kFp64 = true;
   static constexpr int kSums = 9;
 
   Sink fits, transforms, status;
 
-  template <class At>
-  POSEGRAD_INLINE std::array<ValueOf<At>, kSums> terms(int sample, int match, At /*at*/) const {
-    using V = ValueOf<At>;
+  template <class Rows, class V = typename Rows::Value>
+  POSEGRAD_INLINE std::array<V, kSums> terms(int sample, Rows matches) const {
     const ProcrustesFit& fit = ProcrustesFit::of(fits, sample);
-    const double w = weight(sample, match);
-    const auto m = w == 0 ? Matrix3<double>{}
-                          : outer((target(sample, match) - fit.target_centroid) * w,
-                                  source(sample, match) - fit.source_centroid);
-    return {V(m.a.x), V(m.a.y), V(m.a.z), V(m.b.x), V(m.b.y), V(m.b.z), V(m.c.x), V(m.c.y), V(m.c.z)};
+    const V w = weight(sample, matches);
+    const auto m =
+        outer(select(equal(w, V(0)), Vector3<V>{}, point(targets, sample, matches, fit.target_centroid) * w),
+              select(equal(w, V(0)), Vector3<V>{}, point(sources, sample, matches, fit.source_centroid)));
+    return {m.a.x, m.a.y, m.a.z, m.b.x, m.b.y, m.b.z, m.c.x, m.c.y, m.c.z};
   }
 
   template <class Real>
@@ -121,26 +122,33 @@ struct ProcrustesBackward {
 /// Spreads each sample's gradient over its matches. Failed samples, and ignored matches that are not
 /// finite, get none.
 struct ProcrustesMatchGradients : Matches {
-  static constexpr bool kScalar = true, kFp64 = true;
-
   View fits, pulls, status;
   Sink dtargets, dsources, dweights;
 
-  template <class Real>
-  POSEGRAD_INLINE void element(int sample, int match) const {
+  template <class Rows, class V = typename Rows::Value>
+  POSEGRAD_INLINE void across(int sample, Rows matches) const {
     const ProcrustesFit& fit = ProcrustesFit::of(fits, sample);
     const ProcrustesPull& pull = ProcrustesPull::of(pulls, sample);
-    const double w = weight(sample, match);
-    const auto x = target(sample, match) - fit.target_centroid;
-    const auto y = source(sample, match) - fit.source_centroid;
-    const bool ignored = *status.at<Status>(sample, 0) == Status::failed || !is_finite(dot(x, x) + dot(y, y));
-    const auto on_x = pull.on_moment * y + pull.on_target_centroid;
-    const auto on_y = transpose(pull.on_moment) * x + pull.on_source_centroid;
-    const int64_t row = int64_t{sample} * count + match;
-    if (dtargets) write(dtargets, row, 0, ignored ? Vector3<double>{} : on_x * w);
-    if (dsources) write(dsources, row, 0, ignored ? Vector3<double>{} : on_y * w);
+    const Matrix3<V> on_moment{in_each_lane<V>(pull.on_moment.a), in_each_lane<V>(pull.on_moment.b),
+                               in_each_lane<V>(pull.on_moment.c)};
+    const auto on_source_centroid = in_each_lane<V>(pull.on_source_centroid);
+    const V w = weight(sample, matches);
+    const auto x = point(targets, sample, matches, fit.target_centroid);
+    const auto y = point(sources, sample, matches, fit.source_centroid);
+    const bool failed = *status.at<Status>(sample, 0) == Status::failed;
+    const auto counted = dot(x, x) + dot(y, y) <= V(failed ? -1 : std::numeric_limits<double>::max());
+    const auto on_x = on_moment * y + in_each_lane<V>(pull.on_target_centroid);
+    const auto on_y = transpose(on_moment) * x + on_source_centroid;
+    const auto store = [&](const Sink& points, Vector3<V> gradient) {
+      gradient = select(counted, gradient, Vector3<V>{});
+      matches.store({points.from(int64_t{sample} * count, points.pitch), points.accumulate},
+                    std::array{gradient.x, gradient.y, gradient.z});
+    };
+    if (dtargets) store(dtargets, on_x * w);
+    if (dsources) store(dsources, on_y * w);
     if (dweights)
-      write(dweights, sample, match, ignored ? 0 : dot(x, on_x) + dot(y, pull.on_source_centroid));
+      matches.store({dweights.from(sample, 1), dweights.accumulate},
+                    std::array{select(counted, dot(x, on_x) + dot(y, on_source_centroid), V(0))});
   }
 };
 

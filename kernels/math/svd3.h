@@ -138,7 +138,7 @@ struct BatchedSvd {
   Sink u, s, v, status;
 
   template <class Rows>
-  POSEGRAD_INLINE void across(Rows rows) const {
+  POSEGRAD_INLINE void across(int /*row*/, Rows rows) const {
     using V = typename Rows::Value;
     using Decomposition = Svd3<V, typename Rows::Real>;
     Decomposition svd(matrix_from(rows.template load<9>(matrices)), Decomposition::kEpsilon);

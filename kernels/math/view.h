@@ -14,6 +14,11 @@ struct View {
 
   POSEGRAD_INLINE explicit operator bool() const { return data != nullptr; }
 
+  /// The same tensor from `row` on, with rows that are `new_pitch` apart.
+  POSEGRAD_INLINE View from(int64_t row, int64_t new_pitch) const {
+    return {static_cast<std::byte*>(data) + row * pitch * size_of(dtype), new_pitch, dtype};
+  }
+
   template <class T>
   POSEGRAD_INLINE T* at(int64_t row, int64_t column) const {
     return static_cast<T*>(data) + (row * pitch + column);

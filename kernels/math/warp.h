@@ -25,18 +25,24 @@ struct WarpImages {
     const auto project = [&, y = y](int i) {
       return warp[i] * Real(x) + warp[i + 1] * Real(y) + warp[i + 2];
     };
-    const Real depth = 1 / project(6);
-    const Real u = greater(Real(0), lesser(project(0) * depth, Real(width - 1)));  // NaN gives 0.
-    const Real v = greater(Real(0), lesser(project(3) * depth, Real(height - 1)));
-    const int left = lesser(static_cast<int>(u), width - 2);
-    const int top = lesser(static_cast<int>(v), height - 2);
-    const auto blend = [](Colour a, Colour b, Real share) { return a + (b - a) * share; };
-    const auto along = [&, image = image](int row) {
-      const auto* p = images.at<std::uint8_t>((int64_t{image} * height + row) * width + left, 0);
-      return blend({Real(p[0]), Real(p[1]), Real(p[2])}, {Real(p[3]), Real(p[4]), Real(p[5])},
-                   u - Real(left));
+    const auto colour_at = [&, image = image](int column, int row) {
+      const auto* p = images.at<std::uint8_t>((int64_t{image} * height + row) * width + column, 0);
+      return Colour{Real(p[0]), Real(p[1]), Real(p[2])};
     };
-    const Colour colour = blend(along(top), along(top + 1), v - Real(top));
+    const auto resampled = [&] {
+      const Real depth = 1 / project(6);
+      const Real u = greater(Real(0), lesser(project(0) * depth, Real(width - 1)));  // NaN gives 0.
+      const Real v = greater(Real(0), lesser(project(3) * depth, Real(height - 1)));
+      const int left = lesser(static_cast<int>(u), width - 2);
+      const int top = lesser(static_cast<int>(v), height - 2);
+      const auto blend = [](Colour a, Colour b, Real share) { return a + (b - a) * share; };
+      const auto along = [&](int row) {
+        return blend(colour_at(left, row), colour_at(left + 1, row), u - Real(left));
+      };
+      return blend(along(top), along(top + 1), v - Real(top));
+    };
+    const bool in_place = project(0) == Real(x) && project(3) == Real(y) && project(6) == 1;
+    const Colour colour = in_place ? colour_at(x, y) : resampled();
     write(result, int64_t{line} * width + x, 0, colour * warp[9] + Colour{warp[10], warp[10], warp[10]});
   }
 };
