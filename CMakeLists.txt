@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(posegrad VERSION 0.1.0 LANGUAGES CXX)
 
 option(POSEGRAD_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(POSEGRAD_MPI "Train across processes if MPI is found" ON)
 option(POSEGRAD_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(POSEGRAD_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -17,6 +18,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
@@ -27,7 +29,7 @@ posegrad_layer(nn PUBLIC posegrad_autograd PRIVATE nlohmann_json::nlohmann_json 
 posegrad_layer(geometry PUBLIC posegrad_tensor Eigen3::Eigen
   PRIVATE assimp::assimp nanoflann::nanoflann OpenMP::OpenMP_CXX)
 posegrad_layer(data PUBLIC posegrad_geometry nlohmann_json::nlohmann_json
-  PRIVATE Boost::headers OpenMP::OpenMP_CXX PNG::PNG yaml-cpp::yaml-cpp ZLIB::ZLIB)
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX PNG::PNG ${YAML_TARGET} ZLIB::ZLIB)
 target_include_directories(posegrad_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 posegrad_layer(models PUBLIC posegrad_nn posegrad_geometry)
 set(weights ${PROJECT_SOURCE_DIR}/models/dense_matcher.safetensors)
@@ -37,9 +39,14 @@ target_compile_definitions(posegrad_models PRIVATE POSEGRAD_WEIGHTS="${weights}"
 # What a program links: every layer below the commands, and the best CUDA back end that this build has.
 add_library(posegrad_library INTERFACE)
 add_library(posegrad::posegrad ALIAS posegrad_library)
-target_link_libraries(posegrad_library INTERFACE posegrad_models posegrad_data posegrad_gpu $<TARGET_OBJECTS:posegrad_gpu>)
+target_link_libraries(posegrad_library INTERFACE posegrad_models posegrad_data posegrad_gpu
+  $<BUILD_INTERFACE:$<TARGET_OBJECTS:posegrad_gpu>> $<INSTALL_INTERFACE:$<TARGET_OBJECTS:posegrad::posegrad_gpu>>)
 
 add_subdirectory(experiments)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()
 
 if(POSEGRAD_TESTS)
   enable_testing()

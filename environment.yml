@@ -22,5 +22,6 @@ dependencies:
   - libpng
   - nanoflann
   - nlohmann_json
+  - protozero
   - yaml-cpp
   - zlib

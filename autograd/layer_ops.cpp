@@ -100,8 +100,9 @@ Var max_pool(const Var& x, const PoolOptions& options) {
     const int in = size_along(x, axis);
     const int travel = std::max(in + 2 * options.padding - options.size, 0);
     // The last window has to start inside the image.
-    const int out =
-        std::min(kernels::ceil_div(travel, options.stride), (in + options.padding - 1) / options.stride) + 1;
+    const int out = std::min((travel + (options.round_up ? options.stride - 1 : 0)) / options.stride,
+                             (in + options.padding - 1) / options.stride) +
+                    1;
     return Axis{in, out, options.size, options.stride, options.padding};
   };
   const kernels::Window window{along(1), along(2)};
@@ -196,13 +197,14 @@ Var batch_norm(const Var& x, const Var& scale, const Var& shift, const BatchNorm
   return y;
 }
 
-Var dropout(const Var& x, double rate, Random random, const Tensor& step) {
+Var dropout(const Var& x, double rate, Random random, const Tensor& step, int64_t first_sample) {
   require(rate >= 0 && rate < 1, "dropout: the rate {} is not in [0, 1)", rate);
   require(step && step.dtype() == DType::f64, "dropout: the step count has to be an fp64 tensor");
   const auto drop = [=](const Tensor& from, const Output& to) {
     if (to.tensor)
       launch<kernels::Dropout>("dropout", over(from), from, step, to, random,
-                               static_cast<int>(from.columns()), rate);
+                               static_cast<int>(from.columns()), rate,
+                               from.rows() / from.size(0) * first_sample);
   };
   Var y = result_in(x.value().like());
   drop(x.value(), {y.value()});

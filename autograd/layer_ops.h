@@ -30,9 +30,10 @@ Var linear(const Var& x, const Var& weight, const Var& bias, const Fusion& fusio
 
 struct PoolOptions {
   int size = 2, stride = 2, padding = 0;
+  bool round_up = true;  ///< The output's size, as in Caffe.
 };
 
-/// The output's size rounds up, as in Caffe. The window has at most 16 x 16 taps.
+/// The window has at most 16 x 16 taps.
 Var max_pool(const Var& x, const PoolOptions& options);
 
 /// Averages down to at most `size` x `size`, with the evenly spaced, equal windows that span the image:
@@ -56,8 +57,9 @@ struct BatchNormOptions {
 
 Var batch_norm(const Var& x, const Var& scale, const Var& shift, const BatchNormOptions& options);
 
-/// `step` is one fp64 number on the device; each value of it draws another mask.
-Var dropout(const Var& x, double rate, Random random, const Tensor& step);
+/// `step` is one fp64 number on the device; each value of it draws another mask. Where `x` is only a
+/// part of a batch, `first_sample` says which.
+Var dropout(const Var& x, double rate, Random random, const Tensor& step, int64_t first_sample = 0);
 
 /// u8 RGB images, each resampled by its row of `warps`: a homography from result to source pixel indices,
 /// then a gain and an offset. Not differentiable.

@@ -9,7 +9,8 @@ target_compile_options(posegrad_options INTERFACE
 function(posegrad_layer folder)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
   add_library(posegrad_${folder} STATIC ${sources})
-  target_include_directories(posegrad_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(posegrad_${folder} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/posegrad>)
   target_compile_features(posegrad_${folder} PUBLIC cxx_std_20)
   target_link_libraries(posegrad_${folder} PRIVATE posegrad_options ${ARGN})
 endfunction()

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/readers.h"
+#include "data/rgbd_sequence.h"
 #include "data/text.h"
 #include "tensor/error.h"
 
@@ -22,33 +23,81 @@ std::vector<double> distances_from_middle(const std::vector<Frame>& frames) {
   return {distances.begin(), distances.end()};
 }
 
-/// The folders at or below `folder` that `accept` takes. Where some are named train..., only those count.
-std::vector<Path> find_folders(const Path& folder, bool (*accept)(const std::vector<Path>&), int depth = 2) {
-  const std::vector<Path> entries = list_folder(folder);
-  if (accept(entries)) return {folder};
-  std::vector<Path> training;
-  std::vector<Path> others;
-  for (const Path& entry : entries) {
-    if (depth == 0 || !is_directory(entry)) continue;
-    auto& found = lower_case(entry.filename()).starts_with("train") ? training : others;
-    std::ranges::move(find_folders(entry, accept, depth - 1), std::back_inserter(found));
+Dataset of_sequences(const std::vector<RgbdSequence>& sequences, const ReadOptions& options) {
+  Dataset dataset{.layout = sequences[0].layout, .video = true};
+  dataset.labelled = !options.inspecting || std::ranges::any_of(sequences, [](const RgbdSequence& sequence) {
+    return std::ranges::any_of(sequence.records,
+                               [](const RgbdRecord& record) { return record.world_from_camera.has_value(); });
+  });
+  FrameCollector collector(options);
+  for (int index = 0; const RgbdSequence& sequence : sequences) {
+    for (const auto& [file, reason] : sequence.skipped) collector.skip(file, reason);
+    for (int position = 0; const RgbdRecord& record : sequence.records) {
+      if (record.world_from_camera || !dataset.labelled) {
+        collector.add(
+            {record.name, record.world_from_camera.value_or(geometry::Pose::Identity()),
+             sequence.sensor.color_camera ? sequence.sensor.color_camera : sequence.sensor.depth_camera,
+             index, position, record.color, record.depth},
+            true, [name = record.name] { return name; });
+      }
+      ++position;
+    }
+    ++index;
   }
-  return training.empty() ? others : training;
+  collector.finish(dataset);
+  return dataset;
 }
 
-Dataset read_any_layout(const Path& folder, const ReadOptions& options) {
-  if (const auto scenes = find_folders(folder, is_bop_scene); !scenes.empty())
-    return read_bop(scenes, options);
-  const auto sequences = find_folders(folder, is_frame_folder, 1);
+Dataset read_scene_layout(const Path& path, const ReadOptions& options) {
+  if (lower_case(path.extension()) == ".txt") return read_pose_list(path, options);
+  if (is_directory(path)) {
+    if (const auto list =
+            find_entry(list_folder(path), options.testing ? "dataset_test.txt" : "dataset_train.txt"))
+      return read_pose_list(*list, options);
+    if (const auto folders = find_folders(path, is_frame_folder, options, 1); !folders.empty()) {
+      Dataset frames = read_frame_folders(folders, options);
+      if (!frames.frames.empty() || !options.inspecting) return frames;
+    }
+  }
+  const std::vector<RgbdSequence> sequences = find_sequences(path);
   require(!sequences.empty(),
-          "{} holds no data set: there is no scene_gt.json, gt.yml or frame-N.pose.txt in it",
-          folder.string());
-  require(options.object == 0, "{} holds frames of one scene, so there is no object {}", folder.string(),
+          "{} holds no data set: there is no scene_gt.json, gt.yml, frame-N.pose.txt, dataset_train.txt, "
+          "rgb.txt, color/ or .sens file in it",
+          path.string());
+  return of_sequences(sequences, options);
+}
+
+Dataset read_any_layout(const Path& path, const ReadOptions& options) {
+  if (!is_regular_file(path)) {
+    if (const auto scenes = find_folders(path, is_bop_scene, options, 2); !scenes.empty())
+      return read_bop(scenes, options);
+  }
+  Dataset scene = read_scene_layout(path, options);
+  require(options.object == 0, "{} holds frames of one scene, so there is no object {}", path.string(),
           options.object);
-  return read_frame_folders(sequences, options);
+  return scene;
 }
 
 }  // namespace
+
+std::vector<Path> find_folders(const Path& folder, bool (*accept)(const std::vector<Path>&),
+                               const ReadOptions& options, int depth) {
+  const std::vector<Path> entries = list_folder(folder);
+  if (accept(entries)) return {folder};
+  std::vector<Path> preferred;
+  std::vector<Path> others;
+  for (const Path& entry : options.inspecting
+                               ? entries
+                               : in_split(entries, options.testing ? "testsplit.txt" : "trainsplit.txt")) {
+    if (depth == 0 || !is_directory(entry)) continue;
+    auto& found =
+        !options.inspecting && lower_case(entry.filename()).starts_with(options.testing ? "test" : "train")
+            ? preferred
+            : others;
+    std::ranges::move(find_folders(entry, accept, options, depth - 1), std::back_inserter(found));
+  }
+  return preferred.empty() ? others : preferred;
+}
 
 std::string fault_in(const geometry::Pose& label) {
   constexpr double kRepairable = 0.05;  // LM-O's rotations are off by up to 0.01.
@@ -96,6 +145,7 @@ void FrameCollector::finish(Dataset& dataset) {
 
 Dataset read_dataset(const Path& folder, const ReadOptions& options) {
   Dataset dataset = read_any_layout(folder, options);
+  if (options.inspecting) return dataset;
   if (dataset.frames.empty() && !dataset.skipped.empty()) {
     fail("{} has no usable frame; {}: {}", folder.string(), dataset.skipped[0].file,
          dataset.skipped[0].reason);

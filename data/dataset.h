@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
-#include "geometry/camera.h"
+#include "data/image.h"
 #include "geometry/symmetry.h"
 #include "tensor/files.h"
 
@@ -13,7 +14,11 @@ struct Frame {
   geometry::Pose camera_from_world;  ///< An object's CAD frame is its world.
   std::optional<geometry::Camera> camera{};
   int sequence = 0;
-  int position = 0;  ///< In its sequence, counting the frames that were skipped.
+  int position = 0;                     ///< In its sequence, counting the frames that were skipped.
+  std::function<Image()> load_color{};  ///< Where `image` is only a name, as in a .sens file.
+  std::function<RawDepth()> load_depth{};
+
+  Image load() const { return load_color ? load_color() : load_image(image); }
 };
 
 struct Skipped {
@@ -30,16 +35,22 @@ struct Dataset {
   std::vector<Skipped> skipped{};
   std::optional<Path> mesh{};
   geometry::Symmetries symmetries{};
+  std::vector<int> objects{};  ///< All that the folder has labels for.
+  bool labelled = true;
 };
 
 struct ReadOptions {
   int object = 0;             ///< Needed where a folder holds several.
   bool skip_missing = false;  ///< Skip a label without an image, or an image without a label, and go on.
+  bool testing =
+      false;  ///< Where the data names its own split, read the test part and not the training part.
+  /// Read all parts, the first object if none is chosen, all its instances, and a recording that has no
+  /// poses.
+  bool inspecting = false;
 };
 
-/// Reads a BOP or T-LESS v2 folder (a data set, a split or a scene), or folders of frame-N.color.* and
-/// frame-N.pose.txt. A label that is not finite, is not a rotation or is absurdly far away is skipped; a
-/// nearly orthonormal one is repaired. Any other fault throws.
+/// Reads any layout in docs/formats.md. A label that is not finite, is not a rotation or is absurdly far away
+/// is skipped; a nearly orthonormal one is repaired. Any other fault throws.
 Dataset read_dataset(const Path& folder, const ReadOptions& options = {});
 
 }  // namespace posegrad::data

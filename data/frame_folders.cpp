@@ -71,8 +71,9 @@ Dataset read_frame_folders(const std::vector<Path>& folders, const ReadOptions& 
                                              : sibling(files.pose, "color.*"));
         continue;
       }
-      collector.add({files.color, read_pose_file(files.pose), {}, sequence, position}, true,
-                    [file = files.pose] { return file.string() + ":1"; });
+      Frame frame{files.color, read_pose_file(files.pose), {}, sequence, position};
+      if (!files.depth.empty()) frame.load_depth = [file = files.depth] { return load_depth(file); };
+      collector.add(std::move(frame), true, [file = files.pose] { return file.string() + ":1"; });
     }
   }
   Dataset dataset{.layout = "frames", .video = true};

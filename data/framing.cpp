@@ -38,17 +38,16 @@ geometry::Box Framing::box_in(const Image& image) const {
           (image.height - scale * height) / 2 + scale * box.top, scale * box.width, scale * box.height};
 }
 
-Framing fit_framing(const std::vector<Path>& images, int size, bool crop) {
-  const Image first = load_image(images.front());
+Framing fit_framing(const std::vector<const Frame*>& images, int size, bool crop) {
+  const Image first = images.front()->load();
   Framing framing{size, first.width, first.height, first.whole()};
   if (!crop) return framing;
 
   constexpr size_t kMostImages = 100;
   constexpr double kMargin = 1.06;  // For the views that were not looked at.
   std::vector<Eigen::AlignedBox2d> boxes(std::min(images.size(), kMostImages));
-  for_each_job(boxes.size(), [&](size_t i) {
-    boxes[i] = foreground_of(load_image(images[i * images.size() / boxes.size()]));
-  });
+  for_each_job(boxes.size(),
+               [&](size_t i) { boxes[i] = foreground_of(images[i * images.size() / boxes.size()]->load()); });
   Eigen::AlignedBox2d all;
   for (const auto& box : boxes) all.extend(box);
   if (all.isEmpty()) return framing;

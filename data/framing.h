@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/image.h"
+#include "data/dataset.h"
 
 namespace posegrad::data {
 
@@ -18,6 +18,6 @@ struct Framing {
 };
 
 /// With `crop`, the box is the square that holds everything but a plain background in these images.
-Framing fit_framing(const std::vector<Path>& images, int size, bool crop);
+Framing fit_framing(const std::vector<const Frame*>& images, int size, bool crop);
 
 }  // namespace posegrad::data

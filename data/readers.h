@@ -38,11 +38,17 @@ class FrameCollector {
 /// The sequences among a 7-Scenes folder's entries that its split file lists; all entries, if it has none.
 std::vector<Path> in_split(const std::vector<Path>& entries, std::string_view split_name);
 
+/// The folders at or below `folder` that `accept` takes. Where some are named train..., only those count; nor
+/// do those that a TrainSplit.txt leaves out.
+std::vector<Path> find_folders(const Path& folder, bool (*accept)(const std::vector<Path>&),
+                               const ReadOptions& options, int depth);
+
 /// Each is given the entries of one folder.
 bool is_bop_scene(const std::vector<Path>& entries);
 bool is_frame_folder(const std::vector<Path>& entries);
 
 Dataset read_bop(const std::vector<Path>& folders, const ReadOptions& options);
+Dataset read_pose_list(const Path& file, const ReadOptions& options);
 Dataset read_frame_folders(const std::vector<Path>& folders, const ReadOptions& options);
 
 /// The object's symmetries in a models_info.json, if it lists the object.

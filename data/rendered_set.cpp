@@ -2,7 +2,6 @@
 
 #include "data/document.h"
 #include "data/image.h"
-#include "geometry/rasterizer.h"
 #include "kernels/math/random.h"
 #include "tensor/error.h"
 #include "tensor/jobs.h"
@@ -17,16 +16,17 @@ using geometry::Vector3d;
 
 constexpr double kFocalLength = 1075.0 / 400;  // In image sides.
 
-double choose_distance(const geometry::Mesh& mesh, double wanted) {
+double choose_distance(const geometry::Mesh& mesh, double wanted, const Variety& variety) {
   constexpr double kUsual = 0.64;
   const Vector3d middle = mesh.bounds().center();
   double radius = 0;
   for (const Vector3d& vertex : mesh.vertices) radius = std::max(radius, (vertex - middle).norm());
   require(radius > 0, "the mesh is a single point");
-  require(wanted == 0 || wanted > radius,
+  require(wanted == 0 || wanted * (1 - variety.distance) > radius,
           "from {} m the camera would be inside the mesh, whose radius is {:.3g} m", wanted, radius);
   if (wanted > 0) return wanted;
   const double share = 2 * radius * kFocalLength / kUsual;  // Of the image's side.
+  if (variety.background) return kUsual * share / 0.9;      // No crop can cut such a background away later.
   return share > 0.2 && share < 0.98 ? kUsual : kUsual * share / 0.6;
 }
 
@@ -77,22 +77,18 @@ void write_entries(const Path& path, size_t count, const std::function<Json(size
   write_file(path, text + "\n}\n");
 }
 
-Image picture_of(const geometry::Mesh& mesh, const Pose& pose, const geometry::Camera& camera, int size) {
-  constexpr std::array<float, 3> kPlastic{235, 230, 220};
-  Image image{size, size};
-  auto target = image.pixels.begin();
-  for (const geometry::Shade& shade : geometry::rasterize(mesh, pose, camera, size, size)) {
-    for (const float colour : kPlastic) *target++ = static_cast<std::uint8_t>(colour * shade.brightness);
-  }
-  return image;
-}
-
 }  // namespace
 
 RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& symmetries, const Path& folder,
                        const RenderOptions& options) {
-  const double distance = choose_distance(mesh, options.distance);
-  const std::vector<Pose> poses = viewpoints(mesh.bounds().center(), distance, options);
+  const double distance = choose_distance(mesh, options.distance, options.variety);
+  const PhotoLook look(options.variety);
+  const auto dice = [&](const char* use, size_t view) {
+    return Dice(kernels::Random(options.seed).fork(use).fork(view));
+  };
+  const Vector3d middle = mesh.bounds().center();
+  std::vector<Pose> poses = viewpoints(middle, distance, options);
+  for (size_t i = 0; i < poses.size(); ++i) poses[i] = look.varied(poses[i], middle, dice("pose", i));
   const auto camera = geometry::Camera::centred(kFocalLength * options.size, options.size, options.size);
   const Path scene = folder / "train" / fmt::format("{:06}", options.object);
   create_directories(scene / "rgb");
@@ -106,7 +102,7 @@ RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& s
   write_file(folder / "camera.json", lens.dump(2));
   for_each_job(poses.size(), [&](size_t i) {
     write_file(scene / "rgb" / fmt::format("{:06}.png", i),
-               encode_png(picture_of(mesh, poses[i], camera, options.size)));
+               encode_png(look.picture(mesh, poses[i], camera, options.size, dice("picture", i))));
   });
   write_entries(scene / "scene_camera.json", poses.size(), [&](size_t /*image*/) {
     return Json{{"cam_K", row_major(camera.matrix())}, {"depth_scale", 1.0}};

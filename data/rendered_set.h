@@ -1,6 +1,6 @@
 #pragma once
 
-#include "geometry/mesh.h"
+#include "data/photo_look.h"
 #include "geometry/symmetry.h"
 
 namespace posegrad::data {
@@ -12,6 +12,7 @@ struct RenderOptions {
       0;          ///< Metres. 0 is T-LESS's 0.64 m if the mesh shows well from there, or else what fits.
   int views = 0;  ///< That many viewpoints, spread at random. 0 is T-LESS's grid of 1,296.
   std::uint64_t seed = 1;
+  Variety variety{};
 };
 
 struct RenderedSet {
@@ -19,7 +20,8 @@ struct RenderedSet {
   double distance;
 };
 
-/// Writes a BOP data set of the mesh on a black background, from upright cameras that look at its middle.
+/// Writes a BOP data set of the mesh. Without `variety`, it is on a black background, and upright cameras
+/// look at its middle.
 RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& symmetries, const Path& folder,
                        const RenderOptions& options);
 

@@ -38,12 +38,14 @@ void smear(geometry::Image& image, const Eigen::Vector2f& streak) {
 
 }  // namespace
 
-void SensorFaults::spoil_colour(geometry::Image& image, Dice& dice) const {
+void SensorFaults::blur(geometry::Image& image, Dice& dice) {
   smear(image, {dice.between(0.2F, 1), 0});
   smear(image, {0, dice.between(0.2F, 1)});
   if (dice.chance(0.3))
     smear(image, Eigen::Rotation2Df(dice.within(3.2F)) * Eigen::Vector2f(dice.scale(1, 7), 0));
+}
 
+void SensorFaults::expose(geometry::Image& image, Dice& dice) const {
   const float severity = dice.chance(0.25) ? 1 : 0.35F;
   const float gamma = std::exp(dice.within(0.5F * severity));
   const float exposure = dice.chance(0.07) ? dice.scale(0.08F, 0.5F) : std::exp(dice.within(0.7F * severity));

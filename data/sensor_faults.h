@@ -11,7 +11,12 @@ class SensorFaults {
   explicit SensorFaults(Dice dice) : white_(1, dice), fine_(4, dice), coarse_(32, dice) {}
 
   /// Changes of light and exposure, blur and noise, drawn anew for each view.
-  void spoil_colour(geometry::Image& image, Dice& dice) const;
+  void spoil_colour(geometry::Image& image, Dice& dice) const {
+    blur(image, dice);
+    expose(image, dice);
+  }
+  static void blur(geometry::Image& image, Dice& dice);
+  void expose(geometry::Image& image, Dice& dice) const;
   /// Noise, steps, ragged edges and holes; and colour that sits a little beside its depth. One sensor is
   /// drawn for both views.
   void spoil_depth(geometry::ViewPair& pair, Dice& dice) const;

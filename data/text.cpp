@@ -63,6 +63,21 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+bool in_natural_order(const std::string& a, const std::string& b) {
+  return strverscmp(a.c_str(), b.c_str()) < 0;
+}
+
+std::vector<Path> images_in(const Path& folder) {
+  std::vector<Path> files = list_folder(folder);
+  std::erase_if(files, [](const Path& file) {
+    constexpr std::array kEndings{".png", ".jpg", ".jpeg", ".bmp"};
+    return std::ranges::count(kEndings, lower_case(file.extension())) == 0 ||
+           lower_case(file.stem().extension()) == ".depth";
+  });
+  require(!files.empty(), "{} holds no PNG, JPEG or BMP file", folder.string());
+  return files;
+}
+
 std::vector<Path> list_folder(const Path& folder) {
   std::error_code problem;
   std::vector<Path> entries;
@@ -70,8 +85,7 @@ std::vector<Path> list_folder(const Path& folder) {
     if (!entry.path().filename().string().starts_with('.')) entries.push_back(entry.path());
   }
   if (problem) fail("cannot read {}: {}", folder.string(), problem.message());
-  std::ranges::sort(entries,
-                    [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  std::ranges::sort(entries, in_natural_order, &Path::native);
   return entries;
 }
 

@@ -33,7 +33,13 @@ std::vector<double> read_numbers(const Path& path);
 
 std::string lower_case(std::string text);
 
-/// A folder's entries without the hidden ones, ordered so that frame-9 comes before frame-10.
+/// So that frame-9 comes before frame-10.
+bool in_natural_order(const std::string& a, const std::string& b);
+
+/// A folder's PNG, JPEG and BMP files. Throws if there is none.
+std::vector<Path> images_in(const Path& folder);
+
+/// A folder's entries without the hidden ones, in natural order.
 std::vector<Path> list_folder(const Path& folder);
 
 /// The entry of that name, in any letter case.

@@ -17,6 +17,7 @@ class CommandLine {
     add_training_commands();
     add_model_commands();
     add_rgbd_commands();
+    add_exchange_commands();
     add_checking_commands();
   }
 
@@ -40,12 +41,17 @@ class CommandLine {
     CLI::App& parser = *app_.add_subcommand(name, help);
     parser.add_flag("--json")->description("Print one JSON object, and nothing else, on standard output");
     machine_.add_to(parser);
-    if constexpr (!std::invocable<Command, Device> && !std::invocable<Command>) {
+    if constexpr (std::invocable<Command, Compute>) {
       add_enum<DType>(parser, "--precision", precision_, "How activations are stored");
     }
     parser.callback([this, command] {
+      constexpr bool kInTeam = std::invocable<Command, Device, Team>;
+      const Team team = kInTeam ? Team::join() : Team{};
       const Device device = machine_.choose();
-      if constexpr (std::invocable<Command>) {
+      if constexpr (kInTeam) {
+        answer_ = (*command)(device, team);
+        Team::leave();
+      } else if constexpr (std::invocable<Command>) {
         answer_ = (*command)();
       } else if constexpr (std::invocable<Command, Device>) {
         answer_ = (*command)(device);
@@ -54,6 +60,72 @@ class CommandLine {
       }
     });
     return {parser, *command};
+  }
+
+  static void add_variety(CLI::App& parser, RenderCommand& render) {
+    data::Variety& variety = render.options.variety;
+    for (CLI::Option* option :
+         {parser.add_flag("--vary", render.vary, "All of these, for a network that has to take photographs"),
+          parser.add_flag("--vary-background", variety.background, "Random patterns"),
+          parser.add_option("--backgrounds", variety.pictures, "A folder of pictures to add to them"),
+          parser.add_flag("--vary-light", variety.light, "The lamp, the exposure and the object's colour"),
+          parser.add_flag("--vary-blur", variety.blur, "Defocus and motion"),
+          parser.add_option("--vary-distance", variety.distance, "By up to this share; 0.12 with --vary")
+              ->check(between(0, 0.6)),
+          parser.add_option("--vary-roll", variety.roll, "By up to so many degrees; 30 with --vary")
+              ->check(between(0, 180)),
+          parser
+              .add_option("--vary-occlusion", variety.occlusion,
+                          "In this share of the views; 0.4 with --vary")
+              ->check(between(0, 1))}) {
+      option->group("Variety");
+    }
+  }
+
+  void add_predict_command() {
+    auto [parser, predict] = add<PredictCommand>("predict", "Estimate the camera's pose for each image");
+    parser.add_option("RUN", predict.run, "A run's folder, or a model file")->required();
+    CLI::Option* images =
+        parser.add_option("IMAGE", predict.images, "PNG, JPEG or BMP files, or folders of them");
+    CLI::Option* box = parser
+                           .add_option("--box", predict.box,
+                                       "LEFT,TOP,WIDTH,HEIGHT around the whole object, in a photograph")
+                           ->delimiter(',')
+                           ->expected(4)
+                           ->check(between(-1e5, 1e5));
+    parser.add_option("--depth", predict.depth, "Refine the pose against this depth image")->needs(box);
+    parser.add_option("--overlay", predict.overlay, "Draw the mesh over the photograph, in this PNG file")
+        ->needs(box);
+    parser.add_option("--mesh", predict.mesh, "In millimetres; the run's own unless given");
+    CLI::Option* bop =
+        parser.add_option("--bop", predict.bop, "Estimate every labelled box of the object in this data set")
+            ->excludes(images)
+            ->excludes(box);
+    bop->needs(
+        parser.add_option("--results", predict.results, "Write them here, as method_dataset-split.csv")
+            ->needs(bop));
+    parser.add_flag("--refine", predict.refine, "Against the data set's depth")->needs(bop);
+    add_sensor_options(parser, predict.sensor);
+  }
+
+  void add_exchange_commands() {
+    {
+      auto [parser, check] =
+          add<CheckDataCommand>("check-data", "Say what a data set holds, and what cannot be used");
+      parser.add_option("DIR", check.folder, "Anything that train or register reads")->required();
+      parser.add_option("--object", check.object, "Only this one")->check(between(1, 999999));
+      parser.add_option("--out", check.out, "The page with the contact sheet and the viewpoints")
+          ->capture_default_str();
+    }
+    {
+      auto [parser, score] = add<ScoreCommand>("score", "Score a BOP result file");
+      parser.add_option("RESULTS", score.results, "method_dataset-split.csv")->required();
+      parser.add_option("--data", score.data, "The data set's folder")->required();
+      parser.add_flag("--only-attempted", score.only_attempted, "Leave out the targets that have no result");
+    }
+    auto [parser, command] = add<ExportCommand>("export", "Write a run's network for other tools");
+    parser.add_option("RUN", command.run, "A run's folder, or a model file")->required();
+    parser.add_option("--onnx", command.onnx, "The file to write")->required();
   }
 
   void add_training_commands() {
@@ -87,7 +159,9 @@ class CommandLine {
           .add_option("--views", render.options.views,
                       "Random viewpoints, in place of T-LESS's grid of 1,296")
           ->check(between(1, 999999));
-      parser.add_option("--seed", render.options.seed, "For --views")->check(between(0, 1e18));
+      parser.add_option("--seed", render.options.seed, "For --views and the variety")
+          ->check(between(0, 1e18));
+      add_variety(parser, render);
     }
     {
       auto [parser, train] = add<TrainCommand>("train", "Train PoseNet");
@@ -116,11 +190,7 @@ class CommandLine {
       parser.add_flag("--skip-missing", eval.skip_missing,
                       "With --data: go on without frames whose image or label is missing");
     }
-    {
-      auto [parser, predict] = add<PredictCommand>("predict", "Estimate the camera's pose for each image");
-      parser.add_option("RUN", predict.run, "A run's folder, or a model file")->required();
-      parser.add_option("IMAGE", predict.images, "PNG, JPEG or BMP files")->required();
-    }
+    add_predict_command();
     auto [parser, report] =
         add<ReportCommand>("report", "Write a run's report.html again, also while it trains");
     parser.add_option("RUN", report.run, "A run's folder")->required();
@@ -238,7 +308,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   std::string problem;
   try {
     const std::optional<Answer> answer = CommandLine().run(std::move(arguments), out);
-    if (!answer) return Answer::success;
+    if (!answer || answer->json.is_null()) return Answer::success;  // Help, or a team's leader answers.
     if (json && answer->code != Answer::success) errors << answer->text << '\n';
     out << (json ? to_text(answer->json) : answer->text) << std::endl;
     return answer->code;

@@ -46,7 +46,7 @@ void add_data_settings(const SettingOptions& add) {
   };
   add.command
       .add_option_function<std::string>(
-          "--data", store, "A BOP or T-LESS folder, or one of frame-N.color.* and frame-N.pose.txt")
+          "--data", store, "A BOP, T-LESS, 7-Scenes, Cambridge, TUM or ScanNet folder, or a list of poses")
       ->group(add.group);
   add.number<int>("object", 1, 999999, "The object's id, where the data holds several");
   add.named<data::SplitRule>(
@@ -55,11 +55,15 @@ void add_data_settings(const SettingOptions& add) {
   add.value<std::vector<double>>("intrinsics", "FX,FY,CX,CY, for data that has none")
       ->delimiter(',')
       ->check(between(-1e6, 1e6));
+  add.number<int64_t>("cache", 0, 1e9,
+                      "MiB of decoded images to keep; the rest are read again. 4096 unless given");
   add.flag("crop", "Cut away a plain background");
   add.flag("augment", "Turn the camera a little, and vary the exposure");
 }
 
 void add_network_settings(const SettingOptions& add) {
+  add.named<models::Backbone>("backbone", "googlenet unless given");
+  add.value<std::string>("pretrained", "A ResNet-18 in safetensors, from timm or torchvision, to start from");
   add.number<int>("size", 32, 1024, "The input's side, in pixels");
   add.number<double>("width", 0.01, 4, "Scales every layer's channels");
   add.flag("batch-norm", "Batch norm in every convolution, in place of LRN");

@@ -7,6 +7,9 @@ namespace posegrad::geometry {
 /// A rectangle in an image, in pixels from its top left corner.
 struct Box {
   double left = 0, top = 0, width = 0, height = 0;
+
+  /// As a pixel's coordinates.
+  Eigen::Vector2d middle() const { return {left + (width - 1) / 2, top + (height - 1) / 2}; }
 };
 
 /// A pinhole camera. As in OpenCV, the centre of the top left pixel is (0, 0).

@@ -150,4 +150,15 @@ IcpResult icp(const PointCloud& target, const PointCloud& source, const Pose& st
   return result;
 }
 
+double mean_closest_distance(const std::vector<Vector3f>& points, const std::vector<Vector3f>& others) {
+  const ClosestPoints closest(others);
+  double sum = 0;
+  for (const Vector3f& point : points) {
+    ClosestPoints::Memory memory;
+    const int index = closest(point, 1e18F, memory);
+    sum += index < 0 ? HUGE_VAL : (point - others[index]).norm();
+  }
+  return sum / static_cast<double>(points.size());
+}
+
 }  // namespace posegrad::geometry

@@ -32,4 +32,7 @@ struct IcpResult {
 IcpResult icp(const PointCloud& target, const PointCloud& source, const Pose& start,
               const IcpOptions& options = {});
 
+/// The mean distance from each of `points` to the closest of `others`. Neither is empty.
+double mean_closest_distance(const std::vector<Vector3f>& points, const std::vector<Vector3f>& others);
+
 }  // namespace posegrad::geometry

@@ -12,12 +12,10 @@ struct Sample {
   float brightness = 0;
 };
 
-float brightness_of(const Vector3d& a, const Vector3d& b, const Vector3d& c) {
-  constexpr double kAmbient = 0.15;
-  static const Vector3d towards_light = Vector3d(-0.3, -0.45, -1).normalized();
+float brightness_of(const Vector3d& a, const Vector3d& b, const Vector3d& c, const Lamp& lamp) {
   Vector3d normal = (b - a).cross(c - a).normalized();
   if (normal.dot(a) > 0) normal = -normal;
-  return static_cast<float>(kAmbient + (1 - kAmbient) * std::max(0.0, normal.dot(towards_light)));
+  return static_cast<float>(lamp.ambient + (1 - lamp.ambient) * std::max(0.0, normal.dot(lamp.direction)));
 }
 
 /// The samples in [0, count) that lie between the least and the greatest of three coordinates.
@@ -52,7 +50,7 @@ void scan_triangle(const Vector3d& a, const Vector3d& b, const Vector3d& c, int 
 }  // namespace
 
 std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width,
-                             int height) {
+                             int height, const Lamp& lamp) {
   const int across = width * kSamples;
   const int down = height * kSamples;
   const Camera fine =
@@ -68,7 +66,7 @@ std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, con
   std::vector<Sample> samples(static_cast<size_t>(across) * down);
   for (const auto& [a, b, c] : mesh.triangles) {
     if (!drawable(a) || !drawable(b) || !drawable(c)) continue;
-    const float brightness = brightness_of(seen[a], seen[b], seen[c]);
+    const float brightness = brightness_of(seen[a], seen[b], seen[c], lamp);
     scan_triangle(projected[a], projected[b], projected[c], across, down, [&](int x, int y, float nearness) {
       Sample& sample = samples[y * across + x];
       if (nearness > sample.nearness) sample = {nearness, brightness};
@@ -83,8 +81,10 @@ std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, con
       Shade& pixel = pixels[y / kSamples * width + x / kSamples];
       pixel.coverage += 1.0F / (kSamples * kSamples);
       pixel.brightness += sample.brightness / (kSamples * kSamples);
+      pixel.depth += 1 / (sample.nearness * kSamples * kSamples);
     }
   }
+  for (Shade& pixel : pixels) pixel.depth *= std::floor(pixel.coverage);
   return pixels;
 }
 

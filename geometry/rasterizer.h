@@ -9,11 +9,17 @@ namespace posegrad::geometry {
 struct Shade {
   float coverage = 0;    ///< The share of the pixel that the mesh fills.
   float brightness = 0;  ///< In [0, 1], already multiplied by the coverage.
+  float depth = 0;       ///< The mean of the samples, if the mesh fills them all.
 };
 
-/// Draws a matt mesh with flat faces, lit from above and left of the camera, with four samples a pixel.
+struct Lamp {
+  Vector3d direction = Vector3d(-0.3, -0.45, -1).normalized();  ///< Towards it, in the camera's frame.
+  double ambient = 0.15;
+};
+
+/// Draws a matt mesh with flat faces, with four samples a pixel.
 /// Both sides of a face are drawn; faces that reach behind the camera are not. The result is row-major.
 std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width,
-                             int height);
+                             int height, const Lamp& lamp = {});
 
 }  // namespace posegrad::geometry

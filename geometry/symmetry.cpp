@@ -2,12 +2,11 @@
 
 namespace posegrad::geometry {
 
-std::vector<Pose> Symmetries::motions() const {
-  constexpr int kSteps = 720;
+std::vector<Pose> Symmetries::motions(int steps) const {
   std::vector<Pose> spins{Pose::Identity()};
   for (const Axis& axis : continuous) {
-    for (int step = 1; step < kSteps; ++step) {
-      const Matrix3d turn = rotation_by(axis.direction.normalized() * (360 * kDegree * step / kSteps));
+    for (int step = 1; step < steps; ++step) {
+      const Matrix3d turn = rotation_by(axis.direction.normalized() * (360 * kDegree * step / steps));
       spins.push_back(make_pose(turn, axis.point - turn * axis.point));
     }
   }

@@ -13,8 +13,8 @@ struct Symmetries {
   std::vector<Pose> discrete{};  ///< Without the identity.
   std::vector<Axis> continuous{};
 
-  /// Every motion, the identity first. A continuous symmetry is taken in steps of half a degree.
-  std::vector<Pose> motions() const;
+  /// Every motion, the identity first. A continuous symmetry is taken in so many `steps`.
+  std::vector<Pose> motions(int steps = 720) const;
   /// The point nearest to `point` that no motion moves.
   Vector3d fixed_point_near(const Vector3d& point) const;
 };

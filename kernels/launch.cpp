@@ -25,6 +25,8 @@ void convolve(std::string op, ConvPass pass, const ConvShape& shape, const Tenso
   Submission submission{std::move(op)};
   for (const Tensor& tensor : {first, second, bias}) detail::declare(submission, tensor);
   detail::declare(submission, result);
+  detail::declare(submission, shape.window);
+  if (with_relu) submission.settings["relu"] = 1;
   submission.launch = [=, packed = pass == ConvPass::forward ? packing_of(second) : nullptr] {
     using detail::bind;
     backend(first.device())
@@ -43,6 +45,13 @@ void declare(Submission& submission, const Output& written) {
   if (written.tensor) submission.writes.push_back(written.tensor);
   if (written.accumulate) declare(submission, written.tensor);
 }
+
+void declare(Submission& submission, const Window& window) {
+  submission.settings.insert(
+      {{"taps", window.x.taps}, {"stride", window.x.stride}, {"padding", window.x.padding}});
+}
+
+void declare(Submission& submission, double number) { submission.settings["number"] = number; }
 
 View bind(const Tensor& read) { return read ? View{read.data(), read.pitch(), read.dtype()} : View{}; }
 

@@ -22,6 +22,8 @@ namespace detail {
 
 void declare(Submission& submission, const Tensor& read);
 void declare(Submission& submission, const Output& written);
+void declare(Submission& submission, const Window& window);
+void declare(Submission& submission, double number);
 void declare(Submission& /*submission*/, const auto& /*constant*/) {}
 
 View bind(const Tensor& read);

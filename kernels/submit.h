@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,9 @@ struct Submission {
   std::vector<Tensor> reads{}, writes{};
   std::function<void()> launch{};
   Site site = Scope::current();
+  /// For those who read a graph: a window's `taps`, `stride` and `padding`, a fused `relu`, and the last
+  /// `number`.
+  std::map<std::string_view, double> settings{};
 
   Device device() const { return writes.front().device(); }
   /// Gives memory to the outputs that have none, and launches.

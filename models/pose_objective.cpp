@@ -64,6 +64,13 @@ void PoseObjective::set_labels(const std::vector<geometry::Pose>& cameras_from_w
   set_values(shares_, shares);
 }
 
+PoseObjective PoseObjective::samples(int64_t first, int64_t count) const {
+  PoseObjective part = *this;
+  part.labels_ = labels_.samples(first, count);
+  part.shares_ = shares_.samples(first, count);
+  return part;
+}
+
 Var PoseObjective::head_terms(const Var& head) const {
   const int64_t guesses = coding_.guesses();
   const int64_t rows = shares_.elements();

@@ -32,6 +32,9 @@ class PoseObjective {
   void set_labels(const std::vector<geometry::Pose>& cameras_from_world) const;
   nn::NamedTensors labels() const { return {{"batch.labels", labels_}, {"batch.shares", shares_}}; }
 
+  /// The same objective, on some of the batch's labels.
+  PoseObjective samples(int64_t first, int64_t count) const;
+
   /// The batch's mean terms, head after head: translation and rotation, or one that holds both.
   Var operator()(const Var& outputs) const;
   int terms_per_head() const { return options_.loss >= PoseLoss::surface ? 1 : 2; }

@@ -40,29 +40,41 @@ Var halve(const Var& x, std::string name) {
 }  // namespace
 
 PoseNet::PoseNet(nn::Parameters& parameters, const PoseNetLayout& layout, const PoseNetOutputs& outputs)
-    : layout_(layout),
-      outputs_(std::ssize(outputs.bias)),
-      conv1_(parameters, "conv1", {3, scaled(layout, 64), 7, 2, layout.batch_norm}),
-      conv2_reduce_(parameters, "conv2_reduce",
-                    {scaled(layout, 64), scaled(layout, 64), 1, 1, layout.batch_norm}),
-      conv2_(parameters, "conv2", {scaled(layout, 64), scaled(layout, 192), 3, 1, layout.batch_norm}) {
+    : layout_(layout), outputs_(std::ssize(outputs.bias)) {
   require(layout.size >= 32, "PoseNet needs images of at least 32 pixels, not {}", layout.size);
-  const auto fit = [&](int64_t channels) { return scaled(layout, channels); };
-  // The convolution halves and rounds up; each of three pools halves and rounds down.
-  const int auxiliary_side = std::min(4, (layout.size + 1) / 2 / 8);
+  if (layout.backbone == Backbone::googlenet) {
+    add_googlenet(parameters, outputs);
+    return;
+  }
+  resnet_.emplace(parameters);
+  for (const int stage : {1, 2, 3})
+    add_head(parameters, outputs, ResNet18::kChannels.at(stage), kernels::ceil_div(layout.size, 4 << stage));
+}
+
+void PoseNet::add_head(nn::Parameters& parameters, const PoseNetOutputs& outputs, int64_t channels,
+                       int side) {
+  const Head::Layout auxiliary{channels, scaled(layout_, 128), scaled(layout_, 1024), std::min(side, 4), 0.7};
+  const Head::Layout top{channels, 0, scaled(layout_, 2048), 1, 0.5};
+  heads_.emplace_back(parameters, kHeadNames.at(heads_.size()),
+                      heads_.size() + 1 < kHeadNames.size() ? auxiliary : top, layout_, outputs);
+}
+
+void PoseNet::add_googlenet(nn::Parameters& parameters, const PoseNetOutputs& outputs) {
+  const auto fit = [&](int64_t channels) { return scaled(layout_, channels); };
+  const bool batch_norm = layout_.batch_norm;
+  stem_ = {{parameters, "conv1", {3, fit(64), 7, 2, batch_norm}},
+           {parameters, "conv2_reduce", {fit(64), fit(64), 1, 1, batch_norm}},
+           {parameters, "conv2", {fit(64), fit(192), 3, 1, batch_norm}}};
   int64_t channels = fit(192);
   for (const auto& [name, w, then] : kStages) {
     const InceptionWidths widths{fit(w.one),     fit(w.reduce3), fit(w.three),
                                  fit(w.reduce5), fit(w.five),    fit(w.pool)};
-    modules_.emplace_back(parameters, name, channels, widths, layout.batch_norm);
+    modules_.emplace_back(parameters, name, channels, widths, batch_norm);
     channels = widths.total();
-    if (then == Then::auxiliary_head) {
-      heads_.emplace_back(parameters, kHeadNames.at(heads_.size()),
-                          Head::Layout{channels, fit(128), fit(1024), auxiliary_side, 0.7}, layout, outputs);
-    }
+    // The convolution halves and rounds up; each of three pools halves and rounds down.
+    if (then == Then::auxiliary_head) add_head(parameters, outputs, channels, (layout_.size + 1) / 2 / 8);
   }
-  heads_.emplace_back(parameters, kHeadNames.back(), Head::Layout{channels, 0, fit(2048), 1, 0.5}, layout,
-                      outputs);
+  add_head(parameters, outputs, channels, 1);
 }
 
 Var PoseNet::stem(const Var& images, const nn::Mode& mode) const {
@@ -70,8 +82,8 @@ Var PoseNet::stem(const Var& images, const nn::Mode& mode) const {
     const Scope scope(name);
     return layout_.batch_norm ? x : local_response_norm(x);
   };
-  const Var x = normalize(halve(conv1_(images, mode), "pool1"), "norm1");
-  return halve(normalize(conv2_(conv2_reduce_(x, mode), mode), "norm2"), "pool2");
+  const Var x = normalize(halve(stem_[0](images, mode), "pool1"), "norm1");
+  return halve(normalize(stem_[2](stem_[1](x, mode), mode), "norm2"), "pool2");
 }
 
 Var PoseNet::operator()(const Var& images, const nn::Mode& mode, DType head_precision) const {
@@ -81,6 +93,12 @@ Var PoseNet::operator()(const Var& images, const nn::Mode& mode, DType head_prec
   const int64_t heads = mode.training ? std::ssize(heads_) : 1;
   Var result = result_in(images.value().like({batch, heads * outputs_}, head_precision));
   int64_t head = 0;
+  if (resnet_) {
+    const std::vector<Var> stages = (*resnet_)(images, mode);
+    for (; head < heads; ++head)
+      heads_.end()[head - heads](stages.end()[head - heads], mode, result.slice(head * outputs_, outputs_));
+    return result;
+  }
   Var x = stem(images, mode);
   for (size_t i = 0; i < kStages.size(); ++i) {
     x = modules_[i](x, mode);

@@ -4,8 +4,11 @@
 #include <vector>
 
 #include "models/inception.h"
+#include "models/resnet.h"
 
 namespace posegrad::models {
+
+enum class Backbone : std::uint8_t { googlenet, resnet18 };
 
 /// The defaults are Kendall's network, with 12,431,173 parameters.
 struct PoseNetLayout {
@@ -13,7 +16,8 @@ struct PoseNetLayout {
   double width = 1;         ///< Scales every channel count, which is then rounded to a multiple of 8.
   bool batch_norm = false;  ///< In every convolution, in place of the biases and of LRN.
   bool dropout = true;
-  bool separate_branches = false;  ///< Translation and rotation each get their own hidden layer.
+  bool separate_branches = false;           ///< Translation and rotation each get their own hidden layer.
+  Backbone backbone = Backbone::googlenet;  ///< ResNet-18 has one width, and takes intensities in [0, 1].
 };
 
 /// What a head's last layer gives: translation, and then the rest.
@@ -23,7 +27,8 @@ struct PoseNetOutputs {
   int64_t translation_columns = 3;
 };
 
-/// GoogLeNet with three pose regressors (Kendall et al. 2015).
+/// GoogLeNet with three pose regressors (Kendall et al. 2015); or ResNet-18 with them after its last three
+/// stages.
 class PoseNet {
  public:
   static constexpr std::array kHeadNames{"aux0", "aux1", "top"};
@@ -62,11 +67,14 @@ class PoseNet {
     std::vector<Branch> branches_;
   };
 
+  void add_googlenet(nn::Parameters& parameters, const PoseNetOutputs& outputs);
+  void add_head(nn::Parameters& parameters, const PoseNetOutputs& outputs, int64_t channels, int side);
   Var stem(const Var& images, const nn::Mode& mode) const;
 
   PoseNetLayout layout_;
   int64_t outputs_;
-  nn::Conv conv1_, conv2_reduce_, conv2_;
+  std::optional<ResNet18> resnet_;
+  std::vector<nn::Conv> stem_;
   std::vector<Inception> modules_;
   std::vector<Head> heads_;
 };

@@ -78,7 +78,7 @@ Var Linear::operator()(const Var& x, const Fusion& fusion) const {
 Var Dropout::operator()(const Var& x, const Mode& mode) const {
   if (!mode.training || rate_ == 0) return x;
   const Scope scope(name_);
-  return dropout(x, rate_, Random(mode.seed).fork(name_), mode.step);
+  return dropout(x, rate_, Random(mode.seed).fork(name_), mode.step, mode.first_sample);
 }
 
 }  // namespace posegrad::nn

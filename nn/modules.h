@@ -15,6 +15,7 @@ struct Mode {
   bool training = false;
   Tensor step{};  ///< The step count on the device, which gives dropout a new mask on each replay.
   std::uint64_t seed = 0;
+  int64_t first_sample = 0;  ///< Where processes share a batch.
 };
 
 class BatchNorm {

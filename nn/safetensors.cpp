@@ -50,7 +50,7 @@ Archive parse(std::string_view file) {
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") {
       entry.get_to(archive.metadata);
-    } else {
+    } else if (entry.at("dtype") != "I64") {  // Such as PyTorch's counts of batches.
       archive.tensors[name] = read_tensor(name, entry, data);
     }
   }

@@ -6,8 +6,24 @@
 
 namespace posegrad::nn {
 
-TrainingStep::TrainingStep(const Optimizer& optimizer, LossFunction loss, std::uint64_t seed)
-    : optimizer_(optimizer), loss_(std::move(loss)), seed_(seed), graph_([this] { terms_ = keep(step()); }) {}
+TrainingStep::TrainingStep(const Optimizer& optimizer, LossFunction loss, std::uint64_t seed,
+                           std::function<void(const Tensor&)> average)
+    : optimizer_(optimizer),
+      loss_(std::move(loss)),
+      seed_(seed),
+      average_(std::move(average)),
+      graph_([this] { terms_ = keep(average_ ? compute_gradients() : step()); }),
+      update_(average_ ? Graph([this] { optimizer_.update(sum_columns(terms_).value()); }) : Graph()) {}
+
+void TrainingStep::operator()() const {
+  graph_();
+  if (!average_) return;
+  for (const Tensor& tensor :
+       {optimizer_.parameters().gradients(), terms_, optimizer_.parameters().statistics().pending}) {
+    if (tensor) average_(tensor);
+  }
+  update_();
+}
 
 Tensor TrainingStep::step() const {
   Tensor terms = compute_gradients();

@@ -17,10 +17,13 @@ using LossFunction = std::function<Var(const Mode&)>;
 /// Forward pass, backward pass and update, captured on construction and replayed by each call.
 class TrainingStep {
  public:
-  TrainingStep(const Optimizer& optimizer, LossFunction loss, std::uint64_t seed = 0);
+  /// Where processes share a batch, `average` replaces a tensor by the mean of everyone's. It is given the
+  /// gradients, the terms and the statistics, before the update.
+  TrainingStep(const Optimizer& optimizer, LossFunction loss, std::uint64_t seed = 0,
+               std::function<void(const Tensor&)> average = {});
 
   /// Launches one step, without waiting for the device.
-  void operator()() const { graph_(); }
+  void operator()() const;
   /// The same step, without the graph or its memory plan.
   void run_eagerly() const;
 
@@ -42,8 +45,9 @@ class TrainingStep {
   const Optimizer& optimizer_;
   LossFunction loss_;
   std::uint64_t seed_;
+  std::function<void(const Tensor&)> average_;
   Tensor terms_;
-  Graph graph_;
+  Graph graph_, update_;  // The first holds the update too, unless there is averaging between them.
 };
 
 }  // namespace posegrad::nn

@@ -45,4 +45,11 @@ void write_file(const Path& path, std::string_view bytes, bool durable) {
   fail("cannot write {}: {}", path.string(), reason);
 }
 
+void append_to_file(const Path& path, std::string_view bytes) {
+  const File file(std::fopen(path.c_str(), "ab"));
+  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
+      std::fflush(file.get()) != 0)
+    fail("cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
 }  // namespace posegrad

@@ -16,4 +16,6 @@ std::string read_file(const Path& path, std::int64_t most_bytes = std::int64_t{1
 /// mix. A `durable` file also survives a power cut once this returns.
 void write_file(const Path& path, std::string_view bytes, bool durable = false);
 
+void append_to_file(const Path& path, std::string_view bytes);
+
 }  // namespace posegrad

@@ -9,7 +9,10 @@ file(GLOB sources CONFIGURE_DEPENDS test_*.cpp)
 add_executable(posegrad-tests ${sources})
 target_compile_options(posegrad-tests PRIVATE -O0)
 target_compile_definitions(posegrad_test_support PUBLIC POSEGRAD_PROGRAM="$<TARGET_FILE:posegrad>")
-target_include_directories(posegrad-tests SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+target_include_directories(posegrad-tests SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+if(MPI_CXX_FOUND AND MPIEXEC_EXECUTABLE)
+  set_source_files_properties(test_exchange.cpp PROPERTIES COMPILE_DEFINITIONS POSEGRAD_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+endif()
 target_link_libraries(posegrad-tests PRIVATE posegrad_test_support posegrad::posegrad posegrad_options ZLIB::ZLIB)
 add_dependencies(posegrad-tests posegrad)
 
@@ -23,13 +26,18 @@ function(posegrad_suites program prefix)
   endforeach()
 endfunction()
 
-posegrad_suites(posegrad-tests "" commands rgbd registration kernels engine poses data)
+posegrad_suites(posegrad-tests "" commands exchange rgbd registration kernels engine poses data)
 add_subdirectory(emulator)
 
 add_executable(posegrad-example ${PROJECT_SOURCE_DIR}/examples/learn_rotations.cpp)
 target_link_libraries(posegrad-example PRIVATE posegrad::posegrad posegrad_options)
 add_test(NAME example COMMAND posegrad-example)
 set_tests_properties(example PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+
+add_executable(posegrad-example-register ${PROJECT_SOURCE_DIR}/examples/register_frames/main.cpp)
+target_compile_options(posegrad-example-register PRIVATE -O0)
+target_link_libraries(posegrad-example-register PRIVATE posegrad::posegrad posegrad_options)
+add_test(NAME example-register COMMAND posegrad-example-register)
 
 if(TARGET posegrad_simd_avx2)
   add_test(NAME private_instructions COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}

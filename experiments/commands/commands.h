@@ -21,11 +21,15 @@ struct Answer {
 /// Each row on a new line.
 std::string describe_matrix(const Eigen::MatrixXd& matrix, int decimals = 6);
 std::string describe_verdict(Status status, const std::string& reason);
+/// Makes the file's folder. Throws, before the work and not after it, if the file is a folder or one of the
+/// inputs.
+void prepare_output(const Path& file, const std::vector<Path>& inputs);
 
 struct RenderCommand {
   Path mesh, out;
   double unit = geometry::kMillimetre;
   data::RenderOptions options{.object = 0};  ///< Object 0 takes the number in the mesh's name.
+  bool vary = false;                         ///< Turns on every kind of variety.
 
   Answer operator()() const;
 };
@@ -35,7 +39,7 @@ struct TrainCommand {
   Json choices = Json::object();  ///< Of `Settings`.
   bool resume = false;
 
-  Answer operator()(Device device) const;
+  Answer operator()(Device device, Team team) const;
 };
 
 struct TrainMatcherCommand {
@@ -86,9 +90,34 @@ struct EvalCommand {
 
 struct PredictCommand {
   Path run;
-  std::vector<Path> images;
+  std::vector<Path> images;  ///< Or folders of them.
+  std::vector<double> box;   ///< Left, top, width and height, around the object in one photograph.
+  SensorOptions sensor;
+  Path mesh, depth, overlay;
+  Path bop, results;  ///< In place of the images: a BOP data set, and the file to write.
+  bool refine = false;
 
   Answer operator()(const Compute& compute) const;
+};
+
+struct ScoreCommand {
+  Path results, data;
+  bool only_attempted = false;
+
+  Answer operator()() const;
+};
+
+struct ExportCommand {
+  Path run, onnx;
+
+  Answer operator()() const;
+};
+
+struct CheckDataCommand {
+  Path folder, out = "data-report.html";
+  int object = 0;
+
+  Answer operator()() const;
 };
 
 struct ReportCommand {
@@ -104,7 +133,7 @@ struct SweepCommand {
   std::vector<std::string> only;
   Json choices = Json::object();
 
-  Answer operator()(Device device) const;
+  Answer operator()(Device device, Team team) const;
 };
 
 struct InspectCommand {

@@ -41,7 +41,7 @@ Answer DemoCommand::operator()(Device device) const {
   write_file(folder / Study::kSummaryName, "{}\n");
   fmt::print(stderr, "Training two networks: one with the paper's loss, and one with the joint recipe\n");
   const Json choices{{"data", absolute(folder / "data")}, {"steps", steps}};
-  Answer answer = SweepCommand{folder, StudyKind::recipes, 1, {}, choices}(device);
+  Answer answer = SweepCommand{folder, StudyKind::recipes, 1, {}, choices}(device, {});
   answer.json["registration"] = registered.json;
   answer.text = registered.text + "\n" + answer.text;
   return answer;

@@ -25,7 +25,7 @@ std::string table_of(const Json& scores) {
 }
 
 Json score_all(PoseModel& model, const Settings& settings) {
-  const data::Dataset dataset = read_dataset(settings);
+  const data::Dataset dataset = read_dataset(settings, true);
   std::vector<int> frames(dataset.frames.size());
   std::iota(frames.begin(), frames.end(), 0);
   return scores_of(errors_of(model, data::load_views(dataset, frames, model.card().framing)));

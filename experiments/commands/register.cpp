@@ -57,16 +57,6 @@ std::string tum_line(double time, const geometry::Pose& world_from_camera) {
                      fmt::join(rotation.normalized().coeffs(), " "));
 }
 
-/// Fails before the work and not after it; and never writes over an input.
-void prepare_output(const Path& file, const std::vector<Path>& inputs) {
-  if (file.empty()) return;
-  require(!is_directory(file), "cannot write {}: it is a folder", file.string());
-  for (const Path& input : inputs)
-    require(!exists(file) || !exists(input) || !equivalent(file, input),
-            "{} is an input, so it cannot be an output too", file.string());
-  create_directories(absolute(file).parent_path());
-}
-
 Answer register_sequence(const RegisterCommand& command, const Compute& compute) {
   std::vector<data::RgbdSequence> sequences = data::read_sequences(command.sequence, command.sensor.stated());
   require(sequences.size() == 1, "{} holds {} sequences: name one of them", command.sequence.string(),

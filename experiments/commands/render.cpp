@@ -8,6 +8,7 @@ Answer RenderCommand::operator()() const {
   const geometry::Mesh shape = geometry::load_mesh(mesh, unit);
   require_unused(out, "choose another --out");
   data::RenderOptions chosen = options;
+  if (vary) chosen.variety = chosen.variety.with_everything();
   if (chosen.object == 0) chosen.object = std::max(1, data::number_in(mesh).value_or(1));
 
   // A models_info.json describes only the meshes that BOP's naming ties to it.

@@ -5,10 +5,17 @@
 
 namespace posegrad::experiments {
 
-Answer SweepCommand::operator()(Device device) const {
+Answer SweepCommand::operator()(Device device, Team team) const {
   const Study study(out, kind, seeds, choices, only);
   const Path marker = out / Study::kSummaryName;
   if (!exists(marker)) require_unused(out, "choose another --out");
+  team.any(false);  // Everyone has seen the folder before the leader writes to it.
+  catch_stop_requests();
+  if (!team.leads()) {
+    study.train_all(device, team);
+    team.any(stop_requested());
+    return {};
+  }
   const TrainingData data(new_settings(study.variants[0].choices));
   const FolderLock lock(out);
   const auto summarize = [&] {
@@ -17,17 +24,17 @@ Answer SweepCommand::operator()(Device device) const {
     return summary;
   };
   summarize();
-  catch_stop_requests();
-  study.train_all(device);
+  study.train_all(device, team);
+  const bool stopped = team.any(stop_requested());
 
-  Answer answer{summarize(), "", stop_requested() ? Answer::interrupted : Answer::success};
+  Answer answer{summarize(), "", stopped ? Answer::interrupted : Answer::success};
   write_study_report(study, data, device);
   for (const Json& row : answer.json["variants"]) {
     const std::string count = seeds == 1 ? "" : fmt::format(" (the mean of {} seeds)", row["runs"].size());
     answer.text += fmt::format("{:<36}{}\n", row["description"].get<std::string>(),
                                row["runs"].empty() ? "not finished" : describe_scores(row["mean"]) + count);
   }
-  if (stop_requested())
+  if (stopped)
     answer.text += "Interrupted and saved. posegrad sweep goes on from there, given the same options.\n";
   answer.text += "Report: " + (out / "report.html").string();
   return answer;

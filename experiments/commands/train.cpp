@@ -6,12 +6,14 @@
 
 namespace posegrad::experiments {
 
-Answer TrainCommand::operator()(Device device) const {
+Answer TrainCommand::operator()(Device device, Team team) const {
   const RunFolder folder{out};
   const Settings settings = folder.settings_for(choices, resume);
+  team.any(false);  // Everyone has seen the folder before the leader writes to it.
   const TrainingData data(settings);
   catch_stop_requests();
-  Answer answer{train(settings, data, folder, device), ""};
+  Answer answer{train(settings, data, folder, device, "", team), ""};
+  if (!team.leads()) return {};
   write_run_report(folder, data, device);
 
   const Json& result = answer.json;

@@ -2,6 +2,7 @@
 
 #include "autograd/ops.h"
 #include "experiments/matching/lesson.h"
+#include "experiments/run/metrics_log.h"
 #include "experiments/run/model_card.h"
 #include "experiments/run/progress.h"
 #include "experiments/run/trainer.h"
@@ -30,8 +31,9 @@ class MatcherRun {
         device_(device),
         pairs_(pairs_for(settings)),
         lock_(folder.path) {
-    if (exists(folder.checkpoint())) {
-      state_ = read_matcher(folder.checkpoint()).archive;
+    if (folder.has_checkpoint()) {
+      state_ = folder.load_checkpoint();
+      require_format(state_, "matcher", kMatcherFormatVersion, folder.checkpoint());
       step_ = metadata_of(state_, "step", folder.checkpoint());
       require(metadata_of(state_, "pairs", folder.checkpoint()) == pairs_.real_pairs(),
               "{} cannot resume: its data no longer gives the pairs that it was trained on",
@@ -45,7 +47,7 @@ class MatcherRun {
   }
 
   Json run() {
-    const StepLog metrics(folder_.metrics(), step_);
+    const MetricsLog metrics(folder_, step_);
     Json result{{"first_step", step_},
                 {"real_pairs", pairs_.real_pairs()},
                 {"first_nonfinite", nullptr},
@@ -65,7 +67,7 @@ class MatcherRun {
 
  private:
   /// Returns what was first not finite, or null.
-  Json run_stage(const Stage& stage, int64_t start, const StepLog& metrics) {
+  Json run_stage(const Stage& stage, int64_t start, const MetricsLog& metrics) {
     StageParameters parameters(stage, settings_.precision, device_);
     const std::unique_ptr<Lesson> lesson = lesson_for(settings_, parameters);
     nn::NamedTensors weights;
@@ -132,7 +134,7 @@ class MatcherRun {
   void save_checkpoint(const nn::Optimizer& optimizer) const {
     nn::Archive checkpoint = archive();
     checkpoint.tensors.merge(optimizer.named());
-    nn::save_safetensors(folder_.checkpoint(), checkpoint);
+    folder_.save_checkpoint(checkpoint);
   }
 
   /// fp16 holds the weights, which are nearly all of it, well enough for inference.

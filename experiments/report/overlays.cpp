@@ -17,17 +17,19 @@ geometry::Mesh cube(const Vector3d& middle, double side) {
   return mesh;
 }
 
-void paint(data::Image& image, const std::vector<geometry::Shade>& shades, const Eigen::Array3f& colour,
-           float opacity) {
-  for (std::uint8_t* pixel = image.pixels.data(); const auto& [coverage, brightness] : shades) {
+}  // namespace
+
+void paint_mesh(data::Image& image, const geometry::Mesh& mesh, const Pose& camera_from_mesh,
+                const geometry::Camera& camera, const Eigen::Array3f& colour, float opacity) {
+  for (std::uint8_t* pixel = image.pixels.data();
+       const auto& [coverage, brightness, depth] :
+       rasterize(mesh, camera_from_mesh, camera, image.width, image.height)) {
     auto rgb = Eigen::Array<std::uint8_t, 3, 1>::Map(std::exchange(pixel, pixel + 3));
     rgb = (rgb.cast<float>() * (1 - opacity * coverage) +
            colour * opacity * (0.3F * coverage + 0.7F * brightness))
               .cast<std::uint8_t>();
   }
 }
-
-}  // namespace
 
 Overlays::Overlays(PoseModel& model, const TrainingData& data)
     : data_(data), errors_(errors_of(model, data.held_out)) {
@@ -41,7 +43,7 @@ Overlays::Overlays(PoseModel& model, const TrainingData& data)
 data::Image Overlays::draw(size_t view, Shown shown) const {
   constexpr int kWidth = 200;
   const data::View& source = data_.held_out[view];
-  const data::Image original = data::load_image(source.file);
+  const data::Image original = source.load_original();
   const geometry::Box box = data_.framing.box_in(original);
   const int height = std::max(1, static_cast<int>(kWidth * box.height / box.width));
   const geometry::Camera camera = source.camera.cropped(source.image.whole(), kWidth, height);
@@ -59,11 +61,11 @@ data::Image Overlays::draw(size_t view, Shown shown) const {
     const Vector3d still = scene ? geometry::centre_of(truth) : Vector3d(mesh.bounds().center());
     guess.translation() = truth * still - guess.linear() * still;
   }
-  paint(image, geometry::rasterize(mesh, truth, camera, kWidth, height), {0, 255, 0}, 0.85F);
+  paint_mesh(image, mesh, truth, camera, {0, 255, 0}, 0.85F);
   // A camera that is predicted to be in the object would see nothing but red.
   const Eigen::AlignedBox3d bounds = mesh.bounds();
   if ((guess * bounds.center()).norm() > bounds.diagonal().norm() && guess.matrix().allFinite())
-    paint(image, geometry::rasterize(mesh, guess, camera, kWidth, height), {255, 0, 0}, 0.55F);
+    paint_mesh(image, mesh, guess, camera, {255, 0, 0}, 0.55F);
   return image;
 }
 

@@ -4,6 +4,9 @@
 
 namespace posegrad::experiments {
 
+void paint_mesh(data::Image& image, const geometry::Mesh& mesh, const geometry::Pose& camera_from_mesh,
+                const geometry::Camera& camera, const Eigen::Array3f& colour, float opacity);
+
 /// Which part of a prediction is drawn. The rest is the truth.
 enum class Shown : std::uint8_t { pose, rotation, translation };
 

@@ -1,5 +1,9 @@
 #include "experiments/run/evaluation.h"
 
+#include "autograd/matching_ops.h"
+#include "autograd/ops.h"
+#include "tensor/jobs.h"
+
 namespace posegrad::experiments {
 namespace {
 
@@ -14,17 +18,41 @@ std::vector<PoseError> errors_of(const std::vector<data::View>& views, const geo
   return errors;
 }
 
-/// A column for each view, with mean 0 and length 1.
-Eigen::MatrixXf thumbnails_of(const std::vector<data::View>& views) {
+/// With mean 0 and length 1.
+Eigen::VectorXf thumbnail_of(const data::View& view) {
   constexpr int kSide = 32;
-  Eigen::MatrixXf thumbnails(3 * kSide * kSide, views.size());
-  for (int i = 0; const data::View& view : views) {
-    const data::Image small = geometry::resample(view.image, view.image.whole(), kSide, kSide);
-    const Eigen::ArrayXf pixels =
-        Eigen::ArrayX<std::uint8_t>::Map(small.pixels.data(), thumbnails.rows()).cast<float>();
-    thumbnails.col(i++) = (pixels - pixels.mean()).matrix().normalized();
+  const data::Image small = geometry::resample(view.pixels(), view.image.whole(), kSide, kSide);
+  const Eigen::ArrayXf pixels =
+      Eigen::ArrayX<std::uint8_t>::Map(small.pixels.data(), std::ssize(small.pixels)).cast<float>();
+  return (pixels - pixels.mean()).matrix().normalized();
+}
+
+/// For each held-out view, the pose of the training view that correlates best, among at most 4,096 evenly
+/// spread.
+std::vector<geometry::Pose> nearest_poses(const TrainingData& data) {
+  constexpr size_t kMostKnown = 4096, kAtOnce = 256;
+  const auto thumbnails = [](size_t count, const std::function<const data::View&(size_t)>& view) {
+    std::vector<Eigen::VectorXf> rows(count);
+    for_each_job(count, [&](size_t i) { rows[i] = thumbnail_of(view(i)); });
+    Tensor tensor = keep(Tensor({1, std::ssize(rows), rows[0].size()}, DType::f32, Device::cpu));
+    for (size_t i = 0; i < count; ++i)
+      std::ranges::copy(rows[i], reinterpret_cast<float*>(tensor.data()) + i * rows[i].size());
+    return tensor;
+  };
+  const size_t count = std::min(data.training.size(), kMostKnown);
+  const auto known_view = [&](size_t i) -> const data::View& {
+    return data.training[i * data.training.size() / count];
+  };
+  const Tensor known =
+      thumbnails(count, known_view).reshape({1, 1, static_cast<int64_t>(count), 3 * 32 * 32});
+  std::vector<geometry::Pose> poses;
+  for (size_t first = 0; first < data.held_out.size(); first += kAtOnce) {
+    const Tensor asked = thumbnails(std::min(kAtOnce, data.held_out.size() - first),
+                                    [&](size_t i) -> const data::View& { return data.held_out[first + i]; });
+    for (const double best : values_of(softmax_over_maps(dot_rows(known, asked)).best_cells))
+      poses.push_back(known_view(static_cast<size_t>(best)).camera_from_world);
   }
-  return thumbnails;
+  return poses;
 }
 
 }  // namespace
@@ -58,13 +86,7 @@ Json scores_of(const std::vector<PoseError>& errors) {
 
 Json baseline_scores(const TrainingData& data) {
   geometry::Pose mean = geometry::mean_pose(poses_of(data.training));
-  const Eigen::MatrixXf known = thumbnails_of(data.training);
-  const Eigen::MatrixXf asked = thumbnails_of(data.held_out);
-  const auto nearest = [&](int view) {
-    Eigen::Index best = 0;
-    (known.transpose() * asked.col(view)).maxCoeff(&best);
-    return data.training[best].camera_from_world;
-  };
+  const auto nearest = [poses = nearest_poses(data)](int view) { return poses[view]; };
   const geometry::Symmetries& symmetries = data.dataset.symmetries;
   return {{"mean_pose", scores_of(errors_of(data.held_out, symmetries, [&](int /*view*/) { return mean; }))},
           {"nearest_image", scores_of(errors_of(data.held_out, symmetries, nearest))}};

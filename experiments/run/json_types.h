@@ -31,6 +31,8 @@ inline constexpr std::array kNames<data::SplitRule>{"auto", "random", "blocks", 
 template <>
 inline constexpr std::array kNames<models::TranslationForm>{"millimetres", "normalised", "pivot"};
 template <>
+inline constexpr std::array kNames<models::Backbone>{"googlenet", "resnet18"};
+template <>
 inline constexpr std::array kNames<models::RotationForm>{"quaternion", "6d", "9d"};
 template <>
 inline constexpr std::array kNames<models::PoseLoss>{"euclidean", "sign-invariant", "chordal",

@@ -3,6 +3,7 @@
 namespace posegrad {
 namespace geometry {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Box, left, top, width, height)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Camera, fx, fy, cx, cy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symmetries::Axis, direction, point)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symmetries, discrete, continuous)
 }  // namespace geometry
@@ -10,14 +11,15 @@ namespace data {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Framing, size, width, height, box)
 }  // namespace data
 namespace models {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoseNetLayout, size, width, batch_norm, dropout, separate_branches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoseNetLayout, size, width, batch_norm, dropout, separate_branches,
+                                   backbone)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoseCoding, rotation, translation_in_world, origin, offset, unit, anchors)
 }  // namespace models
 
 namespace experiments {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelCard, layout, framing, pixel_mean, pixel_deviation, coding,
-                                   data_fingerprint, object, symmetries, spread)
+                                   data_fingerprint, camera, distance, object, symmetries, spread)
 
 void ModelCard::write_to(nn::Archive& archive) const {
   archive.metadata["architecture"] = "posenet";

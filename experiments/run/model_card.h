@@ -14,6 +14,8 @@ struct ModelCard {
   double pixel_mean = 0.5, pixel_deviation = 0.5;  ///< The input is (intensity in [0, 1] - mean) / deviation.
   models::PoseCoding coding;
   std::string data_fingerprint;  ///< Of the training views.
+  geometry::Camera camera;       ///< Of the network's input.
+  double distance = 1;           ///< The median from the training cameras to the coding's origin.
   int object = 0;
   geometry::Symmetries symmetries;
   geometry::Matrix3d spread = geometry::Matrix3d::Identity();  ///< Of the surface, if the loss uses it.

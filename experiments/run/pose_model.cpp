@@ -2,6 +2,7 @@
 
 #include "experiments/run/run_folder.h"
 #include "kernels/math/warp.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::experiments {
 
@@ -12,26 +13,34 @@ ImageBatch::ImageBatch(const ModelCard& card, const Compute& compute, int64_t co
 
 void ImageBatch::set(const ModelCard& card, std::span<const data::Sample> samples) const {
   using Bytes = Eigen::ArrayX<std::uint8_t>;
-  std::vector<std::uint8_t> pixels;
-  pixels.reserve(images.elements());
+  const int64_t size = images.elements() / images.size(0);
+  std::vector<std::uint8_t> pixels(size * samples.size());
+  for_each_job(samples.size(), [&](size_t i) {
+    const data::Sample& sample = samples[i];
+    auto own = Bytes::Map(&pixels[i * size], size);
+    own = Bytes::Map(sample.view->pixels().pixels.data(), size);
+    if (sample.faded_into == nullptr) return;
+    const int share = static_cast<int>(256 * sample.fade);
+    own = ((own.cast<int>() * (256 - share) +
+            Bytes::Map(sample.faded_into->pixels().pixels.data(), size).cast<int>() * share + 128) /
+           256)
+              .cast<std::uint8_t>();
+  });
   std::vector<double> numbers;
   for (const data::Sample& sample : samples) {
-    pixels.insert(pixels.end(), sample.view->image.pixels.begin(), sample.view->image.pixels.end());
-    if (sample.faded_into != nullptr) {
-      const std::vector<std::uint8_t>& other = sample.faded_into->image.pixels;
-      auto own = Bytes::Map(&pixels[pixels.size() - other.size()], std::ssize(other));
-      const int share = static_cast<int>(256 * sample.fade);
-      own = ((own.cast<int>() * (256 - share) + Bytes::Map(other.data(), own.size()).cast<int>() * share +
-              128) /
-             256)
-                .cast<std::uint8_t>();
-    }
     std::ranges::copy(sample.source_from_result.transpose().reshaped(), std::back_inserter(numbers));
     numbers.push_back(sample.gain / 255 / card.pixel_deviation);
     numbers.push_back((sample.offset - card.pixel_mean) / card.pixel_deviation);
   }
   set_bytes(images, std::as_bytes(std::span(pixels)));
   set_values(warps, numbers);
+}
+
+ImageBatch ImageBatch::samples(int64_t first, int64_t count) const {
+  ImageBatch part = *this;
+  part.images = images.samples(first, count);
+  part.warps = warps.samples(first, count);
+  return part;
 }
 
 PoseModel::PoseModel(ModelCard card, const Compute& compute)

@@ -20,6 +20,7 @@ struct ImageBatch {
 
   ImageBatch(const ModelCard& card, const Compute& compute, int64_t count);
   void set(const ModelCard& card, std::span<const data::Sample> samples) const;
+  ImageBatch samples(int64_t first, int64_t count) const;
 };
 
 /// A PoseNet with its weights and its card.

@@ -32,6 +32,29 @@ Settings RunFolder::settings_for(const Json& choices, bool resume) const {
   return new_settings(choices);
 }
 
+void RunFolder::save_checkpoint(const nn::Archive& archive) const {
+  const Path next = path / "next.safetensors";
+  nn::save_safetensors(next, archive);
+  if (exists(checkpoint())) rename(checkpoint(), path / kPreviousCheckpoint);
+  rename(next, checkpoint());
+}
+
+bool RunFolder::has_checkpoint() const { return exists(checkpoint()) || exists(path / kPreviousCheckpoint); }
+
+nn::Archive RunFolder::load_checkpoint() const {
+  try {
+    return nn::load_safetensors(checkpoint());
+  } catch (const Error& damage) {
+    const Path previous = path / kPreviousCheckpoint;
+    if (!exists(previous)) throw;
+    nn::Archive archive = nn::load_safetensors(previous);
+    fmt::print(stderr, "{}; going on from {}\n", damage.what(), previous.string());
+    std::error_code unless_gone;  // Set aside, it cannot take the good one's place at the next save.
+    rename(checkpoint(), path / "damaged.safetensors", unless_gone);
+    return archive;
+  }
+}
+
 Json RunFolder::result() const {
   return exists(result_file()) ? data::Document(result_file()).root() : Json();
 }
@@ -60,10 +83,7 @@ StepLog::StepLog(Path path, int64_t last_step) : path_(std::move(path)) {
   write_file(path_, kept);
 }
 
-void StepLog::append(const Json& row) const {
-  std::ofstream file(path_, std::ios::app);
-  if (!(file << to_text(row) << std::endl)) fail("cannot write {}: {}", path_.string(), std::strerror(errno));
-}
+void StepLog::append(const Json& row) const { append_to_file(path_, to_text(row) + "\n"); }
 
 std::vector<Json> StepLog::read(const Path& path, const std::vector<std::string>& keys) {
   const auto wanted = [&](int depth, Json::parse_event_t event, const Json& parsed) {

@@ -3,11 +3,14 @@
 #include <cstdio>
 
 #include "experiments/run/settings.h"
+#include "nn/safetensors.h"
 
 namespace posegrad::experiments {
 
 /// The files of one training run.
 struct RunFolder {
+  static constexpr const char* kPreviousCheckpoint = "previous.safetensors";
+
   Path path;
 
   Path settings_file() const { return path / "settings.json"; }
@@ -16,6 +19,7 @@ struct RunFolder {
   Path fault_bundle() const { return path / "fault.safetensors"; }
   Path metrics() const { return path / "metrics.jsonl"; }
   Path gradients() const { return path / "gradients.jsonl"; }
+  Path mesh() const { return path / "mesh.ply"; }
   Path report() const { return path / "report.html"; }
   Path result_file() const { return path / "result.json"; }
 
@@ -25,6 +29,12 @@ struct RunFolder {
   Json settings_to_resume(bool resume) const;
   /// The settings of the run to start here or, with `resume`, of the one that is here.
   Settings settings_for(const Json& choices, bool resume) const;
+  /// The checkpoint before stays too, as previous.safetensors.
+  void save_checkpoint(const nn::Archive& archive) const;
+  bool has_checkpoint() const;
+  /// If the checkpoint is damaged, it says so on standard error, and gives the one before.
+  nn::Archive load_checkpoint() const;
+
   /// What `train` last returned here; null if it never has.
   Json result() const;
 };

@@ -59,6 +59,10 @@ void validate(const Settings& settings) {
   }
   require(settings.loss < PoseLoss::surface || settings.translation == models::TranslationForm::pivot,
           "--loss {} needs --translation pivot", loss);
+  const bool resnet = settings.backbone == models::Backbone::resnet18;
+  require(resnet || settings.pretrained.empty(), "--pretrained weights are for --backbone resnet18");
+  require(!resnet || (settings.width == 1 && settings.batch_norm),
+          "--backbone resnet18 has batch norm, and a --width of 1");
   require(settings.alpha > 0 || settings.beta > 0,
           "--alpha and --beta are both 0, so there is nothing to learn");
   require((settings.precision == DType::f64) == (settings.head_precision == DType::f64),
@@ -72,14 +76,14 @@ void validate(const Settings& settings) {
 }  // namespace
 
 // The library's macros for fields need these two names.
-#define POSEGRAD_SETTINGS(visit)                                                                           \
-  auto& nlohmann_json_j = json;                                                                            \
-  auto& nlohmann_json_t = settings;                                                                        \
-  NLOHMANN_JSON_PASTE(visit, recipe, data, object, split, skip_missing, intrinsics, crop, augment, size,   \
-                      width, batch_norm, dropout, separate_branches, translation, rotation, guesses, loss, \
-                      alpha, beta, learned_weights, symmetries, optimizer, schedule, lr, weight_decay,     \
-                      steps, batch, seed, precision, head_precision, loss_scale, checkpoint_every,         \
-                      eval_every, inspect_every)
+#define POSEGRAD_SETTINGS(visit)                                                                            \
+  auto& nlohmann_json_j = json;                                                                             \
+  auto& nlohmann_json_t = settings;                                                                         \
+  NLOHMANN_JSON_PASTE(visit, recipe, data, object, split, skip_missing, intrinsics, crop, augment, cache,   \
+                      backbone, pretrained, size, width, batch_norm, dropout, separate_branches,            \
+                      translation, rotation, guesses, loss, alpha, beta, learned_weights, symmetries,       \
+                      optimizer, schedule, lr, weight_decay, steps, batch, seed, precision, head_precision, \
+                      loss_scale, checkpoint_every, eval_every, inspect_every)
 
 void to_json(Json& json, const Settings& settings) { POSEGRAD_SETTINGS(NLOHMANN_JSON_TO) }
 void from_json(const Json& json, Settings& settings){POSEGRAD_SETTINGS(NLOHMANN_JSON_FROM)}
@@ -101,6 +105,8 @@ Settings new_settings(const Json& choices) {
   Json json = recipe_named(choices.value("recipe", "joint"));
   require(json["recipe"] == "paper" || !(choices.contains("alpha") || choices.contains("beta")),
           "the joint recipe needs no --alpha or --beta; they belong to --recipe paper");
+  if (choices.contains("pretrained") || choices.value("backbone", "") == "resnet18")
+    json.update({{"backbone", "resnet18"}, {"size", 128}, {"width", 1}, {"batch_norm", true}, {"lr", 5e-4}});
   json.update(choices);
   json.update(implied_by(json));
   json.update(choices);
@@ -120,9 +126,9 @@ void require_same_settings(const Json& stored, const Json& choices, const std::s
 Settings resumed_settings(const Settings& stored, const Json& choices) {
   // The data may have moved; its fingerprint says whether it is the same.
   Json json = stored;
-  require_same_settings(
-      json, choices,
-      {"data", "steps", "precision", "head_precision", "checkpoint_every", "eval_every", "inspect_every"});
+  require_same_settings(json, choices,
+                        {"data", "cache", "steps", "precision", "head_precision", "checkpoint_every",
+                         "eval_every", "inspect_every"});
   json.update(choices);
   Settings settings = json;
   validate(settings);

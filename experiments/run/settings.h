@@ -17,6 +17,10 @@ struct Settings {
   std::vector<double> intrinsics{};  ///< fx, fy, cx, cy, for data that has none.
   bool crop = false, augment = false;
 
+  int64_t cache = 4096;  ///< MiB of decoded images.
+
+  models::Backbone backbone = models::Backbone::googlenet;
+  std::string pretrained{};
   int size = 224;
   double width = 1;
   bool batch_norm = false, dropout = true, separate_branches = false;

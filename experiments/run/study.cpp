@@ -86,7 +86,7 @@ Study::Study(Path folder, StudyKind kind, int seeds, const Json& choices,
   for (const Variant& variant : variants) new_settings(variant.choices);  // Refuse now, not hours in.
 }
 
-void Study::train_all(Device device) const {
+void Study::train_all(Device device, Team team) const {
   std::vector<std::pair<RunFolder, Settings>> jobs;
   for (int seed = 1; seed <= seeds; ++seed) {
     for (const Variant& variant : variants) {
@@ -99,6 +99,9 @@ void Study::train_all(Device device) const {
         jobs.emplace_back(place, settings);
     }
   }
+  team.any(false);  // Everyone has the same list before anyone starts.
+  std::erase_if(jobs,
+                [team, turn = 0](const auto& /*job*/) mutable { return turn++ % team.size != team.rank; });
   const auto work = [&](size_t job) {
     const auto& [place, settings] = jobs[job];
     if (!stop_requested()) train(settings, TrainingData(settings), place, device, place.path.filename());

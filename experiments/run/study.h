@@ -33,7 +33,8 @@ struct Study {
   }
 
   /// Trains what is left to do, a run on each core. All variants finish a seed before the next one starts.
-  void train_all(Device device) const;
+  /// The members of a team take the runs in turn.
+  void train_all(Device device, Team team) const;
 
   /// For each variant: its `name`, its finished `runs`' results, and the `mean` of their scores.
   Json summary() const;

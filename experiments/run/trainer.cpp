@@ -25,15 +25,24 @@ const nn::Parameters& initialized(nn::Parameters& parameters, int64_t seed) {
 
 }  // namespace
 
-Trainer::Trainer(const Settings& settings, const ModelCard& card, Device device)
+Trainer::Trainer(const Settings& settings, const ModelCard& card, Device device, Team team)
     : settings_(settings),
+      own_samples_(settings.batch / team.size),
+      first_sample_(own_samples_ * team.rank),
       model_(card, compute_for(settings, device)),
       batch_(card, compute_for(settings, device), settings.batch),
       objective_(model_.parameters(), card.coding, objective_of(settings, card), settings.batch),
       optimizer_(initialized(model_.parameters(), settings.seed), settings.update_rule()),
       step_(
-          optimizer_, [this](const nn::Mode& mode) { return objective_(model_(batch_, mode)); },
-          settings.seed) {}
+          optimizer_, [this](const nn::Mode& mode) { return loss(mode); }, settings.seed,
+          team.size == 1 ? nullptr
+                         : std::function<void(const Tensor&)>(std::bind_front(&Team::average, team))) {}
+
+Var Trainer::loss(nn::Mode mode) const {
+  mode.first_sample = first_sample_;
+  return objective_.samples(first_sample_,
+                            own_samples_)(model_(batch_.samples(first_sample_, own_samples_), mode));
+}
 
 void Trainer::feed(const std::vector<data::Sample>& samples) {
   std::vector<geometry::Pose> poses;
@@ -67,7 +76,7 @@ void Trainer::restore(const nn::Archive& checkpoint, const Path& file) {
 }
 
 Json Trainer::first_nonfinite() const {
-  const std::optional<NonFinite> found = step_.trace_fault(settings_.batch);
+  const std::optional<NonFinite> found = step_.trace_fault(own_samples_);
   if (!found) return nullptr;
   Json json = describe(*found, static_cast<int64_t>(state().step) + 1);
   if (found->sample) json["sample"] = files_.at(*found->sample);

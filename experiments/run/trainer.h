@@ -2,6 +2,7 @@
 
 #include "experiments/run/pose_model.h"
 #include "experiments/run/settings.h"
+#include "experiments/run/team.h"
 #include "nn/training_step.h"
 
 namespace posegrad::experiments {
@@ -10,7 +11,8 @@ namespace posegrad::experiments {
 /// checkpoint, which holds all four, is enough to rebuild it and repeat a step.
 class Trainer {
  public:
-  Trainer(const Settings& settings, const ModelCard& card, Device device);
+  /// Every member of the team is fed the whole batch, and computes on its own share of it.
+  Trainer(const Settings& settings, const ModelCard& card, Device device, Team team = {});
 
   void feed(const std::vector<data::Sample>& samples);
 
@@ -31,8 +33,10 @@ class Trainer {
 
  private:
   nn::NamedTensors tensors() const;
+  Var loss(nn::Mode mode) const;
 
   Settings settings_;
+  int own_samples_, first_sample_;
   PoseModel model_;
   ImageBatch batch_;
   std::vector<std::string> files_;

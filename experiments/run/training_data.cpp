@@ -9,12 +9,10 @@ void fit_pixel_scale(ModelCard& card, const std::vector<data::View>& views) {
   int64_t sum = 0;
   int64_t squares = 0;
   for (const data::View& view : views) {
-    for (const int64_t value : view.image.pixels) {
-      sum += value;
-      squares += value * value;
-    }
+    sum += view.sum;
+    squares += view.squares;
   }
-  const auto count = static_cast<double>(views.size() * views[0].image.pixels.size());
+  const auto count = static_cast<double>(views.size() * 3 * card.layout.size * card.layout.size);
   card.pixel_mean = static_cast<double>(sum) / count / 255;
   const double variance =
       static_cast<double>(squares) / count / (255 * 255) - card.pixel_mean * card.pixel_mean;
@@ -30,8 +28,9 @@ void report_skipped(const std::vector<data::Skipped>& skipped) {
   if (skipped.size() > 1) fmt::print(stderr, "{} skipped in all\n", skipped.size());
 }
 
-data::Dataset read_dataset(const Settings& settings) {
-  data::Dataset dataset = data::read_dataset(settings.data, {settings.object, settings.skip_missing});
+data::Dataset read_dataset(const Settings& settings, bool testing) {
+  data::Dataset dataset =
+      data::read_dataset(settings.data, {settings.object, settings.skip_missing, testing});
   report_skipped(dataset.skipped);
   if (const std::vector<double>& k = settings.intrinsics; !k.empty()) {
     for (data::Frame& frame : dataset.frames) frame.camera = {k[0], k[1], k[2], k[3]};
@@ -48,11 +47,12 @@ std::vector<geometry::Pose> poses_of(const std::vector<data::View>& views) {
 TrainingData::TrainingData(const Settings& settings, const std::optional<data::Framing>& known)
     : dataset(read_dataset(settings)) {
   const data::Split split = data::split_frames(dataset, settings.split);
-  std::vector<Path> images;
-  for (const int frame : split.training) images.push_back(dataset.frames[frame].image);
+  std::vector<const data::Frame*> images;
+  for (const int frame : split.training) images.push_back(&dataset.frames[frame]);
   framing = known ? *known : data::fit_framing(images, settings.size, settings.crop);
-  training = data::load_views(dataset, split.training, framing);
-  held_out = data::load_views(dataset, split.held_out, framing);
+  training = data::load_views(dataset, split.training, framing, settings.cache << 20);
+  const int64_t left = (settings.cache << 20) - std::ssize(training) * 3 * framing.size * framing.size;
+  held_out = data::load_views(dataset, split.held_out, framing, left);
 }
 
 std::string TrainingData::fingerprint() const {
@@ -60,7 +60,7 @@ std::string TrainingData::fingerprint() const {
   for (const data::View& view : training) {
     // Rounded, so that another build's last digits do not count as a change.
     const Eigen::Matrix4i label = (view.camera_from_world.matrix() * 1000).array().round().cast<int>();
-    checksum.add(view.image.pixels).add(std::span(label.data(), label.size()));
+    checksum.add(view.checksum).add(std::span(label.data(), label.size()));
   }
   return checksum.text();
 }
@@ -74,15 +74,26 @@ ModelCard TrainingData::fit_card(const Settings& settings) const {
   }
   ModelCard card{
       .layout = {settings.size, settings.width, settings.batch_norm, settings.dropout,
-                 settings.separate_branches},
+                 settings.separate_branches, settings.backbone},
       .framing = framing,
       .coding = models::fit_coding(
           poses_of(training), settings.symmetries ? dataset.symmetries : geometry::Symmetries{}, options),
       .data_fingerprint = fingerprint(),
+      .camera = training[0].camera,
       .object = dataset.object,
       .symmetries = dataset.symmetries};
   if (options.surface) card.spread = options.surface->spread;
-  fit_pixel_scale(card, training);
+  std::vector<double> distances(training.size());
+  std::ranges::transform(training, distances.begin(), [&](const data::View& view) {
+    return (view.camera_from_world * card.coding.origin).norm();
+  });
+  card.distance = geometry::median(distances);
+  if (settings.backbone == models::Backbone::resnet18) {
+    card.pixel_mean = 0;
+    card.pixel_deviation = 1;
+  } else {
+    fit_pixel_scale(card, training);
+  }
   return card;
 }
 

@@ -25,7 +25,7 @@ struct TrainingData {
 void report_skipped(const std::vector<data::Skipped>& skipped);
 
 /// Reads the settings' data set, and reports on standard error what was skipped.
-data::Dataset read_dataset(const Settings& settings);
+data::Dataset read_dataset(const Settings& settings, bool testing = false);
 
 std::vector<geometry::Pose> poses_of(const std::vector<data::View>& views);
 

@@ -3,6 +3,7 @@
 #include "data/in_between.h"
 #include "experiments/run/evaluation.h"
 #include "experiments/run/gradient_rows.h"
+#include "experiments/run/metrics_log.h"
 #include "experiments/run/progress.h"
 #include "experiments/run/trainer.h"
 #include "kernels/backend.h"
@@ -15,15 +16,32 @@ constexpr int64_t kLogEvery = 10;
 
 bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
 
-std::unique_ptr<Trainer> resume_or_start(const Settings& settings, const TrainingData& data,
-                                         const RunFolder& folder, Device device) {
-  const Path file = folder.checkpoint();
-  if (!exists(file)) {
-    require(!exists(folder.model()), "{} cannot resume: {} is missing", folder.path.string(), file.string());
-    return std::make_unique<Trainer>(settings, data.fit_card(settings), device);
+void load_pretrained(const Path& file, const nn::Parameters& parameters) {
+  nn::NamedTensors backbone = parameters.named();
+  std::erase_if(backbone, [](const auto& entry) {
+    return !entry.first.starts_with("conv1.") && !entry.first.starts_with("layer");
+  });
+  const nn::Archive archive = nn::load_safetensors(file);
+  try {
+    nn::restore(backbone, models::ResNet18::from_torch(archive.tensors));
+  } catch (const Error& error) {
+    fail("{} is not a ResNet-18 from timm or torchvision: {}", file.string(), error.what());
   }
-  const nn::Archive checkpoint = nn::load_safetensors(file);
-  auto trainer = std::make_unique<Trainer>(settings, ModelCard::read_from(checkpoint, file), device);
+}
+
+std::unique_ptr<Trainer> resume_or_start(const Settings& settings, const TrainingData& data,
+                                         const RunFolder& folder, Device device, Team team) {
+  require(settings.batch % team.size == 0, "{} processes cannot share a --batch of {} evenly", team.size,
+          settings.batch);
+  const Path file = folder.checkpoint();
+  if (!folder.has_checkpoint()) {
+    require(!exists(folder.model()), "{} cannot resume: {} is missing", folder.path.string(), file.string());
+    auto trainer = std::make_unique<Trainer>(settings, data.fit_card(settings), device, team);
+    if (!settings.pretrained.empty()) load_pretrained(settings.pretrained, trainer->model().parameters());
+    return trainer;
+  }
+  const nn::Archive checkpoint = folder.load_checkpoint();
+  auto trainer = std::make_unique<Trainer>(settings, ModelCard::read_from(checkpoint, file), device, team);
   require(trainer->model().card().data_fingerprint == data.fingerprint(),
           "{} cannot resume: the images or labels in {} are not those that it was trained on",
           folder.path.string(), settings.data);
@@ -36,32 +54,47 @@ std::unique_ptr<Trainer> resume_or_start(const Settings& settings, const Trainin
 
 class TrainingRun {
  public:
-  TrainingRun(const Settings& settings, const TrainingData& data, const RunFolder& folder, Device device)
+  TrainingRun(const Settings& settings, const TrainingData& data, const RunFolder& folder, Device device,
+              Team team)
       : settings_(settings),
         data_(data),
         folder_(folder),
-        lock_(folder.path),
-        trainer_(resume_or_start(settings, data, folder, device)),
+        team_(team),
+        lock_(team.leads() ? std::make_unique<FolderLock>(folder.path) : nullptr),
+        trainer_(resume_or_start(settings, data, folder, device, team)),
         step_(static_cast<int64_t>(trainer_->state().step)) {
+    if (!team.leads()) return;
     write_file(folder.settings_file(), to_text(settings, 2) + "\n", true);
+    if (data.dataset.mesh) write_file(folder.mesh(), read_file(*data.dataset.mesh));
+  }
+
+  /// Takes the same steps as the leader, and stops where it does.
+  void follow() {
+    for (; goes_on(false); ++step_) {
+      feed();
+      trainer_->step()();
+    }
   }
 
   Json run(const std::string& label) {
     const int64_t first_step = step_;
     const std::string device = kernels::backend(trainer_->model().parameters().device()).describe();
-    const StepLog metrics(folder_.metrics(), step_);
+    const MetricsLog metrics(folder_, step_);
     const StepLog gradients(folder_.gradients(), step_);
     Progress progress(label, step_, settings_.steps);
     std::string scores;
-    while (step_ < settings_.steps && !stop_requested()) {
+    Json held_out;
+    for (bool faulty = false; goes_on(faulty);) {
       take_step(gradients);
       const bool last = step_ == settings_.steps;
       const bool evaluating = settings_.eval_every > 0 && (last || due(step_, settings_.eval_every));
       const bool saving = !last && due(step_, settings_.checkpoint_every);
       if (!(step_ == 1 || last || evaluating || saving || due(step_, kLogEvery))) continue;
-      if (trainer_->state().fault != 0) break;
+      faulty = trainer_->state().fault != 0;
+      if (faulty) continue;
       Json row = metrics_row();
       if (evaluating) scores = describe_scores(row["held_out"] = evaluate());
+      if (evaluating && last) held_out = row["held_out"];
       metrics.append(row);
       progress.show(step_, number_of(row["loss"]), scores);
       if (saving) save();
@@ -73,7 +106,7 @@ class TrainingRun {
     Json result{{"first_step", first_step},
                 {"last_step", step_},
                 {"seconds", progress.seconds()},
-                {"held_out", step_ == settings_.steps ? evaluate() : Json()},
+                {"held_out", step_ == settings_.steps && held_out.is_null() ? evaluate() : held_out},
                 {"first_nonfinite", fault},
                 {"skipped_steps", static_cast<int64_t>(state.skipped)},
                 {"parameters", trainer_->model().parameters().count()},
@@ -83,6 +116,10 @@ class TrainingRun {
   }
 
  private:
+  bool goes_on(bool faulty) const {
+    return !team_.any(faulty || step_ >= settings_.steps || stop_requested());
+  }
+
   void feed() {
     std::vector<data::Sample> samples =
         data::draw_batch(data_.training, step_, settings_.batch, settings_.seed, settings_.augment);
@@ -125,12 +162,12 @@ class TrainingRun {
   /// The model goes last, so that a folder with a model can always resume.
   void save() {
     feed();  // A checkpoint holds the batch of the step that follows it.
-    const auto write = [&](const Path& file, nn::Archive archive) {
+    const auto stamped = [&](nn::Archive archive) {
       archive.metadata["step"] = std::to_string(step_);
-      nn::save_safetensors(file, archive);
+      return archive;
     };
-    write(folder_.checkpoint(), trainer_->checkpoint());
-    write(folder_.model(), trainer_->model().archive());
+    folder_.save_checkpoint(stamped(trainer_->checkpoint()));
+    nn::save_safetensors(folder_.model(), stamped(trainer_->model().archive()));
   }
 
   Json save_fault(Fault fault) {
@@ -150,7 +187,8 @@ class TrainingRun {
   const Settings& settings_;
   const TrainingData& data_;
   const RunFolder& folder_;
-  FolderLock lock_;
+  Team team_;
+  std::unique_ptr<FolderLock> lock_;
   data::InBetween in_between_{data_.training, data_.dataset.symmetries};
   std::unique_ptr<Trainer> trainer_;
   int64_t step_;  // Steps done.
@@ -159,8 +197,11 @@ class TrainingRun {
 }  // namespace
 
 Json train(const Settings& settings, const TrainingData& data, const RunFolder& folder, Device device,
-           const std::string& label) {
-  return TrainingRun(settings, data, folder, device).run(label);
+           const std::string& label, Team team) {
+  TrainingRun run(settings, data, folder, device, team);
+  if (team.leads()) return run.run(label);
+  run.follow();
+  return nullptr;
 }
 
 std::string describe_fault(const Json& first_nonfinite) {

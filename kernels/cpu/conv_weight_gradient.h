@@ -92,6 +92,8 @@ class WeightGradient {
         const bool in_place =
             Format::kPerWord == 1 && columns <= 2 * V::kLanes && conv_.first.pitch == channels;
         if (!in_place) pack_inputs(rows, block.count, line, {start, start + length}, inputs);
+        for (int i = 0; in_place && i < block.count; ++i)
+          prefetch(conv_.first.template at<Real>(rows.source[i] + (line + 1) * plan_.source_width, start));
         const Real* image = conv_.first.template at<Real>(line * plan_.source_width, start);
         for (int panel = panels.first; panel < panels.last; ++panel) {
           Real* target = sums + offset_of(panel) - offset_of(panels.first) +

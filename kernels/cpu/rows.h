@@ -19,6 +19,9 @@ struct ManyRows {
 
   template <int Count>
   std::array<V, Count> load(const View& view) const {
+    if constexpr (kIsShort<Count>) {
+      if (is_packed<Count>(view)) return load_short<Count>(view.at<float>(first, 0));
+    }
     std::array<std::array<Real, V::kLanes>, Count> lanes{};
     if (is_packed<Count>(view)) {
       const float* source = view.at<float>(first, 0);
@@ -36,6 +39,9 @@ struct ManyRows {
 
   template <size_t Count>
   void store(const Sink& sink, const std::array<V, Count>& values) const {
+    if constexpr (kIsShort<Count>) {
+      if (is_packed<Count>(sink) && !sink.accumulate) return store_short(sink.at<float>(first, 0), values);
+    }
     std::array<std::array<Real, V::kLanes>, Count> lanes;
     POSEGRAD_UNROLL
     for (size_t i = 0; i < Count; ++i) values[i].store(lanes[i].data());
@@ -51,6 +57,36 @@ struct ManyRows {
   }
 
  private:
+  using Singles = hn::Rebind<float, typename V::Floats>;
+
+  /// fp32 weights and points, for fp64 arithmetic. The compiler would move these one by one.
+  template <int Count>
+  static constexpr bool kIsShort = std::is_same_v<Real, double> && (Count == 1 || Count == 3);
+
+  template <int Count>
+  static std::array<V, Count> load_short(const float* source) {
+    const auto wide = [](hn::Vec<Singles> value) { return V(hn::PromoteTo(typename V::Floats{}, value)); };
+    prefetch(source + 512);
+    if constexpr (Count == 1) {
+      return {wide(hn::LoadU(Singles{}, source))};
+    } else {
+      std::array<hn::Vec<Singles>, 3> xyz;
+      hn::LoadInterleaved3(Singles{}, source, xyz[0], xyz[1], xyz[2]);
+      return {wide(xyz[0]), wide(xyz[1]), wide(xyz[2])};
+    }
+  }
+
+  template <size_t Count>
+  static void store_short(float* target, const std::array<V, Count>& values) {
+    const auto narrow = [&](int i) { return hn::DemoteTo(Singles{}, values[i].raw); };
+    prefetch(target + 512);
+    if constexpr (Count == 1) {
+      hn::StoreU(narrow(0), Singles{}, target);
+    } else {
+      hn::StoreInterleaved3(narrow(0), narrow(1), narrow(2), Singles{}, target);
+    }
+  }
+
   /// Then every index is a constant, and the compiler shuffles whole vectors.
   template <int Count>
   bool is_packed(const View& view) const {

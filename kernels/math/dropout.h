@@ -15,11 +15,12 @@ struct Dropout {
   Random random;
   int columns;
   double rate;
+  int64_t first_row;  ///< Of x, in the whole batch.
 
   template <class Real>
   POSEGRAD_INLINE void element(int row, int column) const {
     const Random draw = random.fork(static_cast<int64_t>(*step.at<double>(0, 0)));
-    const bool kept = draw.uniform(int64_t{row} * columns + column) >= static_cast<float>(rate);
+    const bool kept = draw.uniform((first_row + row) * columns + column) >= static_cast<float>(rate);
     write(y, row, column, read<Real>(x, row, column) * (Real(kept) / Real(1 - rate)));
   }
 };

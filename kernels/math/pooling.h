@@ -112,6 +112,7 @@ struct MaxPoolBackward {
       V sum(0);
       at.with_rows(dy, [&](auto row_of) {
         outputs([&](int output, int tap) {
+          prefetch(winners.at<std::uint8_t>(output + 6, at.column));
           const V winner = V::load(winners.at<std::uint8_t>(output, at.column));
           sum = sum + select(equal(winner, V(tap)), row_of(output), V(0));
         });

@@ -49,6 +49,13 @@ POSEGRAD_INLINE constexpr T round_up(T count, U multiple) {
   return ceil_div(count, multiple) * multiple;
 }
 
+/// A hint for the CPU, at any address.
+POSEGRAD_INLINE void prefetch([[maybe_unused]] const void* address) {
+#ifndef __CUDA_ARCH__
+  __builtin_prefetch(address);
+#endif
+}
+
 // With these, code can be written once for one number and for a vector of them.
 template <std::floating_point Real>
 POSEGRAD_INLINE Real select(bool condition, Real yes, Real no) {

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "geometry/camera.h"
+#include "geometry/symmetry.h"
+#include "tensor/files.h"
+
+// BOP's test splits, with many objects in an image, and its result files.
+
+namespace posegrad::data {
+
+struct TestInstance {
+  int object;
+  geometry::Pose camera_from_model;    ///< As stored, even if it is not quite a rotation.
+  std::optional<geometry::Box> box{};  ///< Around the whole object, hidden parts too.
+  double visible_share = 1;
+};
+
+struct TestImage {
+  geometry::Camera camera;
+  Path color{}, depth{};  ///< Empty where the file is missing.
+  double units_per_metre = 1000;
+  std::vector<TestInstance> instances{};
+};
+
+/// By scene, then image.
+using TestImages = std::map<std::pair<int, int>, TestImage>;
+
+/// `folder` is a scene, a split, or a data set with a folder named `split`, `split_primesense` or the like.
+TestImages read_test_images(const Path& folder, const std::string& split = "test");
+
+struct BopResult {
+  int scene, image, object;
+  double score;
+  geometry::Pose camera_from_model;
+  double seconds;  ///< For the whole image.
+};
+
+std::vector<BopResult> read_bop_results(const Path& file);
+void write_bop_results(const Path& file, const std::vector<BopResult>& results);
+
+/// The split in a name like method_dataset-split.csv; nothing if the name is not like that.
+std::optional<std::string> split_named_by(const Path& results);
+
+}  // namespace posegrad::data
