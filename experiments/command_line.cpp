@@ -91,7 +91,7 @@ class CommandLine {
                            .add_option("--box", predict.box,
                                        "LEFT,TOP,WIDTH,HEIGHT around the whole object, in a photograph")
                            ->delimiter(',')
-                           ->expected(4)
+                           ->allow_extra_args(false)
                            ->check(between(-1e5, 1e5));
     parser.add_option("--depth", predict.depth, "Refine the pose against this depth image")->needs(box);
     parser.add_option("--overlay", predict.overlay, "Draw the mesh over the photograph, in this PNG file")

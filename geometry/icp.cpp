@@ -103,7 +103,7 @@ PointCloud cloud_of(const DepthImage& depth, const Camera& camera, double voxel)
 
 IcpResult icp(const PointCloud& target, const PointCloud& source, const Pose& start,
               const IcpOptions& options) {
-  constexpr size_t kPerJob = 512;
+  constexpr size_t kPerJob = 256, kCoarsePoints = 1500;
   const bool to_plane = options.metric == IcpOptions::Metric::point_to_plane;
   require(!to_plane || target.normals.size() == target.points.size(),
           "icp: point-to-plane needs the target's normals");
@@ -114,13 +114,15 @@ IcpResult icp(const PointCloud& target, const PointCloud& source, const Pose& st
   const ClosestPoints closest(target.points);
   std::vector<ClosestPoints::Memory> memories(source.points.size());
 
-  for (const double gate : options.gates) {
+  for (const double& gate : options.gates) {
+    const size_t stride = &gate == &options.gates.back() ? 1 : source.points.size() / kCoarsePoints + 1;
+    const size_t per_job = stride * kPerJob;
     for (int iteration = 0; iteration < options.most_iterations; ++iteration) {
       const Eigen::Isometry3f pose = result.target_from_source.cast<float>();
-      std::vector<IcpSums> parts((source.points.size() - 1) / kPerJob + 1);
+      std::vector<IcpSums> parts((source.points.size() - 1) / per_job + 1);
       for_each_job(parts.size(), [&](size_t job) {
         IcpSums sums;
-        for (size_t i = job * kPerJob; i < std::min((job + 1) * kPerJob, source.points.size()); ++i) {
+        for (size_t i = job * per_job; i < std::min((job + 1) * per_job, source.points.size()); i += stride) {
           const Vector3f point = pose.linear() * source.points[i] + pose.translation();
           const int partner = closest(point, static_cast<float>(gate), memories[i]);
           if (partner < 0) continue;

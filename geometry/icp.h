@@ -17,7 +17,8 @@ struct IcpOptions {
   enum class Metric : std::uint8_t { point_to_point, point_to_plane };
 
   Metric metric = Metric::point_to_plane;
-  /// One round for each: points are paired only if they are within this many metres.
+  /// One round for each: points are paired only if they are within this many metres. All but the last
+  /// round make do with a sample of the source.
   std::vector<double> gates{0.4, 0.15, 0.05};
   int most_iterations = 20;  ///< In a round.
 };

@@ -40,9 +40,9 @@ bool are_alike(const Pose& a, const Pose& b, double depth) {
 }
 
 std::pair<Status, std::string> verdict_on(const Registration& chosen, bool rivalled) {
-  if (evidence_for(chosen) < kTrusted && !is_featureless(chosen)) {
-    return {Status::failed, chosen.support < 10
-                                ? "too few matches agree on any pose: the frames may not overlap"
+  const bool few = chosen.support < 10;  // Two doors of one make give that many.
+  if ((few || evidence_for(chosen) < kTrusted) && !is_featureless(chosen)) {
+    return {Status::failed, few ? "too few matches agree on any pose: the frames may not overlap"
                                 : "the matches' pose contradicts what the frames show"};
   }
   if (!chosen.agreement.weak_directions.empty())

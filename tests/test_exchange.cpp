@@ -198,7 +198,7 @@ TEST_SUITE("exchange") {
 
   TEST_CASE("a photograph from another camera gives the pose that the training view would") {
     const Path folder = new_folder();
-    REQUIRE(train_tiny(folder / "run", "--steps 20").code == 0);
+    REQUIRE(train_tiny(folder / "run", "--steps 1 --guesses 1 --no-crop --no-batch-norm").code == 0);
     const data::Frame frame = data::read_dataset(small_set()).frames[0];
     const Pose plain =
         run("predict --json", {folder / "run", frame.image}).json()["poses"][0]["T_camera_from_world"];

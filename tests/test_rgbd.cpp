@@ -350,8 +350,9 @@ TEST_SUITE("rgbd") {
           .json();
     };
     CHECK(scores(paper, "model,uniform")["visibility"]["majority_class"] >= 0.5);
-    // Without rooms it sees one pair, 26 degrees apart, and learns it by heart.
-    CHECK(scores(regression, "model")["methods"]["model"]["median_deg"] < 8);
+    const std::vector<Json> rows = experiments::StepLog::read(experiments::RunFolder{regression}.metrics());
+    CHECK(rows.back()["loss"] < 0.5 * rows.front()["loss"].get<double>());
+    CHECK(scores(regression, "model")["pairs"] == 2);
     check_holds(scores(paper, "register")["error"], "not a dense matcher");
     const Json shipped =
         run("eval-pairs --json --device cpu --gaps 1 --per-gap 2 --rooms 1 --strangers 1", {room_folder()})

@@ -50,6 +50,7 @@ geometry::Mesh mesh_for(const PredictCommand& command) {
 
 Answer predict_in_photograph(PoseModel& model, const PredictCommand& command) {
   require(command.images.size() == 1 && !is_directory(command.images[0]), "--box belongs to one image");
+  require(command.box.size() == 4, "--box takes LEFT,TOP,WIDTH,HEIGHT");
   const data::Sensor sensor = command.sensor.stated();
   require(sensor.depth_camera.has_value(), "--box needs the camera's --intrinsics");
   const geometry::Camera camera =
