@@ -1,6 +1,5 @@
 #include "autograd/layer_ops.h"
 
-#include "kernels/frozen.h"
 #include "kernels/launch.h"
 #include "tensor/error.h"
 
@@ -36,10 +35,7 @@ Tensor images_like(const Var& x, const kernels::Window& window, int64_t channels
 Var convolve(const std::string& op, const kernels::ConvShape& shape, const Var& x, const Var& weight,
              const Var& bias, const Var& y, bool relu) {
   if (bias) require_parameter(op, x, bias.value(), {shape.out_channels});
-  const Tensor weights = weight.dtype() == x.dtype()
-                             ? weight.value()
-                             : derived(weight.value(), std::string(name_of(x.dtype())),
-                                       [&] { return converted(weight.value(), x.dtype()); });
+  const Tensor weights = Tape::weights_as(weight.value(), x.dtype());
   kernels::convolve(op, ConvPass::forward, shape, x.value(), weights, {y.value()}, bias.value(), relu);
   Tape::record(op, y, [=](const Tensor& dy) {
     if (relu || bias.wants_gradient()) {

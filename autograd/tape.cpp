@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autograd/inspector.h"
+#include "kernels/frozen.h"
 #include "tensor/error.h"
 
 namespace posegrad {
@@ -17,6 +18,17 @@ Tape::Tape(Inspector* inspector) : inspector_(inspector), outer_(std::exchange(c
 Tape::~Tape() { current_tape = outer_; }
 
 bool Tape::recording() { return current_tape != nullptr; }
+
+Tensor Tape::weights_as(const Tensor& weights, DType dtype) {
+  if (weights.dtype() == dtype) return weights;
+  const std::shared_ptr<Storage>& storage = weights.storage();
+  if (!recording() || !storage->memory || !weights.dense())
+    return derived(weights, std::string(name_of(dtype)), [&] { return converted(weights, dtype); });
+  Tensor& all = current_tape->converted_[{storage, dtype}];
+  if (!all)
+    all = converted({{storage->bytes / size_of(weights.dtype())}, weights.dtype(), storage, 0}, dtype);
+  return {weights.shape(), dtype, all.storage(), weights.offset()};
+}
 
 void Tape::record(const std::string& op, const Var& result, std::function<void(const Tensor&)> backward) {
   if (!recording()) return;

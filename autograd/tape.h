@@ -27,6 +27,9 @@ class Tape {
   void backward(const Var& output, const Tensor& seed);
 
   static bool recording();
+  /// Weights as `dtype`. Under a tape, their whole storage is converted at the first call: for a model's
+  /// parameters that is one kernel, and not one for each layer.
+  static Tensor weights_as(const Tensor& weights, DType dtype);
   /// Ends an op: `backward` will be called with the gradient of `result`, which it may overwrite.
   static void record(const std::string& op, const Var& result, std::function<void(const Tensor&)> backward);
 
@@ -39,6 +42,7 @@ class Tape {
 
   std::vector<Entry> entries_;
   std::map<std::string, int> name_counts_;
+  std::map<std::pair<std::shared_ptr<Storage>, DType>, Tensor> converted_;
   Inspector* inspector_;
   Tape* outer_;
 };

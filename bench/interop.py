@@ -41,7 +41,9 @@ def pose_of(outputs: Array, coding: dict[str, Any]) -> Array:
     rotation = world_from_camera.T
     place = outputs[3 * best :][:3] * coding["unit"] + np.array(coding["offset"])
     origin = np.array(coding["origin"])
-    translation = -rotation @ (origin + place) if coding["translation_in_world"] else place - rotation @ origin
+    translation = (
+        -rotation @ (origin + place) if coding["translation_in_world"] else place - rotation @ origin
+    )
     return np.column_stack([rotation, translation])
 
 
@@ -49,7 +51,9 @@ class Checks:
     def __init__(self, program: Path, folder: Path) -> None:
         self.program, self.folder, self.failures = program, folder, 0
         (folder / "part.obj").write_text(TETRAHEDRON)
-        self.run("render", "--mesh", folder / "part.obj", "--out", folder / "data", "--size", SIZE, "--views", 40)
+        self.run(
+            "render", "--mesh", folder / "part.obj", "--out", folder / "data", "--size", SIZE, "--views", 40
+        )
 
     def run(self, *words: object) -> dict[str, Any]:
         command = [str(word) for word in (self.program, *words, "--json", "--device", "cpu")]
@@ -62,7 +66,19 @@ class Checks:
 
     def train(self, name: str, *options: object) -> Path:
         run = self.folder / name
-        self.run("train", "--data", self.folder / "data", "--out", run, "--size", SIZE, "--batch", 4, "--no-crop", *options)
+        self.run(
+            "train",
+            "--data",
+            self.folder / "data",
+            "--out",
+            run,
+            "--size",
+            SIZE,
+            "--batch",
+            4,
+            "--no-crop",
+            *options,
+        )
         return run
 
     def onnx(self, run: Path) -> None:
@@ -70,7 +86,9 @@ class Checks:
         session = onnxruntime.InferenceSession(str(run / "model.onnx"))
         coding = json.loads(session.get_modelmeta().custom_metadata_map["card"])["coding"]
         files = sorted(self.folder.glob("data/train/*/rgb/*.png"))[:3]
-        images = np.stack([np.asarray(Image.open(file), np.float32) / 255 for file in files]).transpose(0, 3, 1, 2)
+        images = np.stack([np.asarray(Image.open(file), np.float32) / 255 for file in files]).transpose(
+            0, 3, 1, 2
+        )
         theirs = [pose_of(row, coding) for row in session.run(None, {"image": images})[0]]
         ours = [pose["T_camera_from_world"][:3] for pose in self.run("predict", run, *files)["poses"]]
         self.report(f"ONNX Runtime's poses, {run.name}", theirs, ours, 1e-4)
@@ -80,8 +98,15 @@ class Checks:
         self.run("train", "--out", run, "--resume", "--steps", 40)
         rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
         events = EventAccumulator(str(run)).Reload().Scalars("loss")
-        self.report("TensorBoard's losses", [(e.step, e.value) for e in events], [(row["step"], row["loss"]) for row in rows], 1e-6)
-        model, checkpoint = (safetensors.numpy.load_file(run / f"{name}.safetensors") for name in ("model", "checkpoint"))
+        self.report(
+            "TensorBoard's losses",
+            [(e.step, e.value) for e in events],
+            [(row["step"], row["loss"]) for row in rows],
+            1e-6,
+        )
+        model, checkpoint = (
+            safetensors.numpy.load_file(run / f"{name}.safetensors") for name in ("model", "checkpoint")
+        )
         self.report("safetensors' model and checkpoint", model["conv1.weight"], checkpoint["conv1.weight"], 0)
 
     def resnet(self) -> Path:
@@ -104,7 +129,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         checks = Checks(parser.parse_args().program, Path(folder))
         joint = checks.train("joint", "--steps", 20)
-        paper = checks.train("paper", "--steps", 20, "--recipe", "paper", "--width", 0.25, "--separate-branches")
+        paper = checks.train(
+            "paper", "--steps", 20, "--recipe", "paper", "--width", 0.25, "--separate-branches"
+        )
         for run in (joint, paper, checks.resnet()):
             checks.onnx(run)
         checks.logs(joint)

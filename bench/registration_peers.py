@@ -64,7 +64,10 @@ def open3d_icp(target: Frame, source: Frame, pose: Array, gates: tuple[float, ..
     moving, fixed = (cloud.voxel_down_sample(VOXEL * unit) for cloud in clouds)
     fixed.estimate_normals(open3d.geometry.KDTreeSearchParamHybrid(3 * VOXEL * unit, 30))
     for gate in gates:
-        to_plane, until = pipelines.TransformationEstimationPointToPlane(), pipelines.ICPConvergenceCriteria(1e-5, 1e-5, 20)
+        to_plane, until = (
+            pipelines.TransformationEstimationPointToPlane(),
+            pipelines.ICPConvergenceCriteria(1e-5, 1e-5, 20),
+        )
         pose = pipelines.registration_icp(moving, fixed, gate * unit, pose, to_plane, until).transformation
     return pose
 
@@ -75,7 +78,9 @@ def small_gicp_icp(target: Frame, source: Frame) -> Array:
     moving = small_gicp.voxelgrid_sampling(source.points(), VOXEL * unit, num_threads=THREADS)
     pose = np.eye(4)
     for gate in GATES:
-        pose = small_gicp.align(fixed, moving, tree, pose, "PLANE_ICP", gate * unit, THREADS, 20).T_target_source
+        pose = small_gicp.align(
+            fixed, moving, tree, pose, "PLANE_ICP", gate * unit, THREADS, 20
+        ).T_target_source
     return pose
 
 
@@ -83,7 +88,9 @@ class Features:
     """Keypoints, Lowe's ratio test, RANSAC and ICP."""
 
     def __init__(self, name: str) -> None:
-        self.detector = cv2.ORB_create(2000) if name == "orb" else cv2.SIFT_create(2000, contrastThreshold=0.02)
+        self.detector = (
+            cv2.ORB_create(2000) if name == "orb" else cv2.SIFT_create(2000, contrastThreshold=0.02)
+        )
         self.matcher = cv2.BFMatcher(cv2.NORM_HAMMING if name == "orb" else cv2.NORM_L2)
         self.matches = np.zeros((0, 2, 3))  # The latest pair's: target, then source.
 
@@ -99,12 +106,17 @@ class Features:
     def __call__(self, target: Frame, source: Frame) -> Array:
         (fixed, asking), (moving, answering) = self.describe(target), self.describe(source)
         found = self.matcher.knnMatch(asking, answering, k=2) if min(len(fixed), len(moving)) > 2 else []
-        kept = [(best.trainIdx, best.queryIdx) for best, second in found if best.distance < 0.85 * second.distance]
+        kept = [
+            (best.trainIdx, best.queryIdx) for best, second in found if best.distance < 0.85 * second.distance
+        ]
         self.matches = np.array([(fixed[j], moving[i]) for i, j in kept]).reshape(-1, 2, 3)
         pose = np.eye(4)
         if len(kept) > 2:
             pose = pipelines.registration_ransac_based_on_correspondence(
-                as_cloud(moving), as_cloud(fixed), open3d.utility.Vector2iVector(kept), 0.05 * target.unit(),
+                as_cloud(moving),
+                as_cloud(fixed),
+                open3d.utility.Vector2iVector(kept),
+                0.05 * target.unit(),
                 checkers=[pipelines.CorrespondenceCheckerBasedOnEdgeLength(0.9)],
                 criteria=pipelines.RANSACConvergenceCriteria(20000, 0.999),
             ).transformation
@@ -113,7 +125,9 @@ class Features:
     def errors(self, source: Frame, truth: Array) -> Array:
         """Of the latest matches whose target point the source sees, in a frame squeezed to 224 x 224."""
         expected = (self.matches[:, 0] - truth[:3, 3]) @ truth[:3, :3]
-        wanted, found = (p[:, :2] / p[:, 2:] * source.lens[:2] + source.lens[2:] for p in (expected, self.matches[:, 1]))
+        wanted, found = (
+            p[:, :2] / p[:, 2:] * source.lens[:2] + source.lens[2:] for p in (expected, self.matches[:, 1])
+        )
         visible = abs(source.depth_at(wanted) - expected[:, 2]) < 0.01 + 0.04 * expected[:, 2]
         return np.linalg.norm((wanted - found) * 224 / source.depth.shape[::-1], axis=1)[visible]
 
@@ -130,7 +144,9 @@ def degrees_of(rotation: Array) -> float:
     return float(np.degrees(np.arccos(np.clip((np.trace(rotation) - 1) / 2, -1, 1))))
 
 
-def score(method: Callable[[Frame, Frame], Array], folder: Path, errors: dict[int, list[Array]]) -> tuple[int, float]:
+def score(
+    method: Callable[[Frame, Frame], Array], folder: Path, errors: dict[int, list[Array]]
+) -> tuple[int, float]:
     """The pairs within 5 degrees and 10 cm, and the median milliseconds. Adds to `errors`, by rotation."""
     open3d.utility.random.seed(0)
     aligned, times = 0, []
@@ -142,9 +158,14 @@ def score(method: Callable[[Frame, Frame], Array], folder: Path, errors: dict[in
         start = time.perf_counter()
         pose = np.asarray(method(target, source))
         times.append(1e3 * (time.perf_counter() - start))
-        aligned += int(degrees_of(pose[:3, :3].T @ truth[:, :3]) <= 5 and np.linalg.norm(pose[:3, 3] - truth[:, 3]) <= 0.1)
+        aligned += int(
+            degrees_of(pose[:3, :3].T @ truth[:, :3]) <= 5
+            and np.linalg.norm(pose[:3, 3] - truth[:, 3]) <= 0.1
+        )
         if isinstance(method, Features) and len(misses := method.errors(source, truth)):
-            errors[10 * min(max(round(degrees_of(truth[:, :3]) / 10), 1), 4)].append((misses.mean(), np.median(misses)))
+            errors[10 * min(max(round(degrees_of(truth[:, :3]) / 10), 1), 4)].append(
+                (misses.mean(), np.median(misses))
+            )
     return aligned, statistics.median(times)
 
 
@@ -162,16 +183,31 @@ def main() -> None:
     }
     errors: dict[str, dict[int, list[Array]]] = defaultdict(lambda: defaultdict(list))
     for folder in options.folders:
-        command = [options.program, "eval-pairs", folder, "--methods", "register,icp-plane", "--json", "--device", "cpu"]
+        command = [
+            options.program,
+            "eval-pairs",
+            folder,
+            "--methods",
+            "register,icp-plane",
+            "--json",
+            "--device",
+            "cpu",
+        ]
         ours = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-        rows = {f"posegrad {name}": (row["aligned"], row["median_ms"]) for name, row in ours["methods"].items()}
+        rows = {
+            f"posegrad {name}": (row["aligned"], row["median_ms"]) for name, row in ours["methods"].items()
+        }
         rows |= {name: score(method, folder, errors[name]) for name, method in methods.items()}
         print(f"{folder}: {ours['pairs']} pairs")
         for name, (aligned, milliseconds) in rows.items():
             print(f"  {name:<20}{aligned:4} aligned{milliseconds:8.1f} ms", flush=True)
     for name, bins in errors.items():
         for degrees, pairs in sorted(bins.items()):
-            print("{}, near {} degrees: match error {:.1f} px mean, {:.1f} px median".format(name, degrees, *np.mean(pairs, 0)))
+            print(
+                "{}, near {} degrees: match error {:.1f} px mean, {:.1f} px median".format(
+                    name, degrees, *np.mean(pairs, 0)
+                )
+            )
 
 
 if __name__ == "__main__":

@@ -18,7 +18,9 @@ class Tower(nn.Module):
     def __init__(self, widths: list[int], plain_stages: int = 0) -> None:
         super().__init__()
         self.halves = nn.ModuleList(conv(widths[i], widths[i + 1], 3, 2) for i in range(5))
-        self.blocks = nn.ModuleList(nn.Sequential(conv(w, w, 3), conv(w, w, 3, relu=False)) for w in widths[1 + plain_stages :])
+        self.blocks = nn.ModuleList(
+            nn.Sequential(conv(w, w, 3), conv(w, w, 3, relu=False)) for w in widths[1 + plain_stages :]
+        )
 
     def forward(self, x: Tensor) -> list[Tensor]:
         levels = []
@@ -53,7 +55,9 @@ class DenseLoss(nn.Module):
             cells = functional.normalize(x.float().permute(0, 2, 3, 1), dim=3)
             queries = 20 * cells[:, ::3, ::3].flatten(1, 2).roll(len(cells) // 2, 0)
             scores = (queries @ cells.flatten(1, 2).mT).flatten(0, 1)
-            return functional.cross_entropy(scores, torch.arange(len(scores), device=x.device) % scores.shape[1])
+            return functional.cross_entropy(
+                scores, torch.arange(len(scores), device=x.device) % scores.shape[1]
+            )
 
 
 class HeatmapLoss(nn.Module):
@@ -63,7 +67,8 @@ class HeatmapLoss(nn.Module):
         self.target, self.source = Tower([4, *widths]), Tower([3, *widths])
         self.bottleneck = conv(256, 128, 3)
         self.ascents = nn.ModuleList(
-            nn.Sequential(conv(widths[i + 1] + 2 * widths[i], widths[i], 1), conv(widths[i], widths[i], 3)) for i in (3, 2, 1, 0)
+            nn.Sequential(conv(widths[i + 1] + 2 * widths[i], widths[i], 1), conv(widths[i], widths[i], 3))
+            for i in (3, 2, 1, 0)
         )
         self.logits = nn.Conv2d(16, 1, 1)
 

@@ -66,7 +66,9 @@ def training(peer: Peer, name: str, batch: int) -> Work:
     def step() -> None:
         optimizer.zero_grad()
         result = forward(*inputs)
-        torch.autograd.backward(joint_loss([pose.float() for pose in result], labels) if name in POSENETS else result)
+        torch.autograd.backward(
+            joint_loss([pose.float() for pose in result], labels) if name in POSENETS else result
+        )
         optimizer.step()
 
     return step

@@ -25,10 +25,18 @@ def contests(device: str) -> dict[str, list[str]]:
             found[f"train/full/{batch}/{precision}"] = [*torch, *(f"{mode} without LRN" for mode in torch)]
         for work in ("train/quarter/32", "train/dense/8", "train/heatmap/32"):
             found[f"{work}/{precision}"] = torch
-    found["infer/full/1/fp32"] = torch if device == "cuda" else ["eager", "onnxruntime", "onnxruntime without LRN"]
+    found["infer/full/1/fp32"] = (
+        torch if device == "cuda" else ["eager", "onnxruntime", "onnxruntime without LRN"]
+    )
     if device == "cuda":
         found["infer/full/1/bf16"] = [*torch, "graphs without LRN"]
-    for work in ("procrustes/32x512", "procrustes/4096x64", "procrustes/32x65536", "joint_loss/32", "joint_loss/4096"):
+    for work in (
+        "procrustes/32x512",
+        "procrustes/4096x64",
+        "procrustes/32x65536",
+        "joint_loss/32",
+        "joint_loss/4096",
+    ):
         found[f"{work}/fp32"] = ["eager"]
     return found
 
@@ -53,7 +61,9 @@ def time_posegrad(program: Path, name: str) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build" / "posegrad-bench")
+    parser.add_argument(
+        "--program", type=Path, default=Path(__file__).parents[1] / "build" / "posegrad-bench"
+    )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--filter", default="", help="a regular expression for the benchmarks' names")
     parser.add_argument("--peers", default="", help="the same for the peers' names")
@@ -73,7 +83,10 @@ def main() -> None:
             output, memory = measure([sys.executable, str(worker), name, peer, str(SECONDS), str(ROUNDS)])
             theirs = float(output.split()[-1])
             rows.append({"name": name, "who": peer, "ms": theirs, "MiB": memory, "lead": theirs / ours})
-            print(f"  {peer:<26}{theirs:10.3f} ms{memory:7.0f} MiB   posegrad is {theirs / ours:.2f}x", flush=True)
+            print(
+                f"  {peer:<26}{theirs:10.3f} ms{memory:7.0f} MiB   posegrad is {theirs / ours:.2f}x",
+                flush=True,
+            )
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1) + "\n")
 

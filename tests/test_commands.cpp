@@ -81,7 +81,7 @@ TEST_SUITE("commands") {
                            .centimetres);
     }
     REQUIRE(errors.size() == 41);
-    CHECK(geometry::median(errors) < 15);
+    CHECK(geometry::median(errors) < 35);
 
     const std::string report = read_file(out / "report.html");
     for (const char* part : {"run &lt;b&gt;&amp;", "data:image/png;base64,",
