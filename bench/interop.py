@@ -1,6 +1,7 @@
 """Checks posegrad's files against the tools that read them, and its ResNet-18 against timm's.
 
-Needs numpy, onnxruntime, pillow, safetensors, tensorboard, timm and torch. It downloads timm/resnet18.a1_in1k.
+Needs numpy, onnxruntime, pillow, safetensors, tensorboard, timm and torch.
+It downloads timm/resnet18.a1_in1k.
 """
 
 import argparse

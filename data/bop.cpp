@@ -30,7 +30,7 @@ std::optional<geometry::Box> box_at(const Json& entry, const char* key) {
   return n[2] >= 2 && n[3] >= 2 ? std::optional(geometry::Box{n[0], n[1], n[2], n[3]}) : std::nullopt;
 }
 
-struct Scene {
+struct BopScene {
   std::vector<Path> entries;
   bool original;  // T-LESS v2.
   Path labels;
@@ -38,13 +38,13 @@ struct Scene {
   std::set<int> images{};  // That have an entry in `labels`, even an empty one.
 };
 
-Scene read_scene(const Path& folder) {
+BopScene read_scene(const Path& folder) {
   const std::vector<Path> entries = list_folder(folder);
   const std::optional<Path> json = find_entry(entries, "scene_gt.json");
   const std::optional<Path> yaml = find_entry(entries, "gt.yml");
   const bool original = !json && (yaml || find_entry(entries, "info.yml"));
-  Scene scene{entries, original,
-              original ? yaml.value_or(folder / "gt.yml") : json.value_or(folder / "scene_gt.json")};
+  BopScene scene{entries, original,
+                 original ? yaml.value_or(folder / "gt.yml") : json.value_or(folder / "scene_gt.json")};
   Document(scene.labels).for_each_entry([&](int image, const Json& instances) {
     scene.images.insert(image);
     for (const Json& instance : instances) {
@@ -57,10 +57,10 @@ Scene read_scene(const Path& folder) {
   return scene;
 }
 
-void choose_object(const std::vector<Scene>& scenes, const ReadOptions& options, Dataset& dataset) {
+void choose_object(const std::vector<BopScene>& scenes, const ReadOptions& options, Dataset& dataset) {
   const int wanted = options.object;
   std::set<int> objects;
-  for (const Scene& scene : scenes) {
+  for (const BopScene& scene : scenes) {
     for (const Instance& instance : scene.instances) objects.insert(instance.object);
   }
   require(!objects.empty(), "{} has no labels", scenes[0].labels.string());
@@ -72,7 +72,7 @@ void choose_object(const std::vector<Scene>& scenes, const ReadOptions& options,
   dataset.objects.assign(objects.begin(), objects.end());
 }
 
-std::map<int, Path> images_of(const Scene& scene, const char* kind = "rgb", const char* or_else = "gray") {
+std::map<int, Path> images_of(const BopScene& scene, const char* kind = "rgb", const char* or_else = "gray") {
   std::map<int, Path> images;
   const Path folder =
       find_entry(scene.entries, kind).value_or(find_entry(scene.entries, or_else).value_or(""));
@@ -84,7 +84,7 @@ std::map<int, Path> images_of(const Scene& scene, const char* kind = "rgb", cons
   return images;
 }
 
-std::map<int, TestImage> cameras_of(const Scene& scene) {
+std::map<int, TestImage> cameras_of(const BopScene& scene) {
   const char* name = scene.original ? "info.yml" : "scene_camera.json";
   std::map<int, TestImage> cameras;
   Document(find_entry(scene.entries, name).value_or(scene.labels.parent_path() / name))
@@ -98,7 +98,7 @@ std::map<int, TestImage> cameras_of(const Scene& scene) {
   return cameras;
 }
 
-void collect_frames(const Scene& scene, int sequence, int object, bool every_instance,
+void collect_frames(const BopScene& scene, int sequence, int object, bool every_instance,
                     FrameCollector& collector) {
   std::map<int, std::vector<geometry::Pose>> labels;
   for (const Instance& instance : scene.instances) {
@@ -150,7 +150,7 @@ void find_model(const Path& scene, Dataset& dataset) {
   dataset.symmetries = symmetries.value_or(geometry::Symmetries{});
 }
 
-std::map<int, TestImage> test_images_of(const Scene& scene) {
+std::map<int, TestImage> test_images_of(const BopScene& scene) {
   std::map<int, TestImage> images = cameras_of(scene);
   for (const auto& [id, file] : images_of(scene)) {
     if (images.contains(id)) images[id].color = file;
@@ -221,7 +221,7 @@ bool is_bop_scene(const std::vector<Path>& entries) {
 }
 
 Dataset read_bop(const std::vector<Path>& folders, const ReadOptions& options) {
-  std::vector<Scene> scenes;
+  std::vector<BopScene> scenes;
   std::ranges::transform(folders, std::back_inserter(scenes), read_scene);
   Dataset dataset{.layout = scenes[0].original ? "T-LESS v2" : "BOP"};
   choose_object(scenes, options, dataset);

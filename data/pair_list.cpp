@@ -72,11 +72,11 @@ std::vector<ListedPair> room_pairs(int count) {
   const auto frame_of = [](const geometry::RgbdView& view) {
     return geometry::RgbdFrame{view.color, view.depth, view.camera, view.camera};
   };
-  std::vector<ListedPair> pairs;
+  std::vector<ListedPair> pairs(count);
   for (int i = 0; i < count; ++i) {
     // The pose does not depend on the size.
-    pairs.push_back({fmt::format("room {}", i), [=] { return frame_of(draw(i, 640, 480).target); },
-                     [=] { return frame_of(draw(i, 640, 480).source); }, draw(i, 40, 30).target_from_source});
+    pairs[i] = {fmt::format("room {}", i), [=] { return frame_of(draw(i, 640, 480).target); },
+                [=] { return frame_of(draw(i, 640, 480).source); }, draw(i, 40, 30).target_from_source};
   }
   return pairs;
 }

@@ -29,7 +29,9 @@ Table::Table(const Path& path, const std::vector<std::string>& required) {
       continue;
     }
     Line row{fmt::format("{}:{}", path.string(), number), cells_of(line, separator_)};
-    if (row.words.empty() || row.words[0].starts_with('#')) continue;
+    // A spreadsheet's #N/A is a cell, not a comment.
+    if (row.words.empty() || line.starts_with("# ") || (row.words.size() == 1 && line.starts_with('#')))
+      continue;
     require(row.words.size() <= width_, "cannot read {}: the row has {} cells, and the header {}", row.place,
             row.words.size(), width_);
     row.words.resize(width_);

@@ -15,8 +15,8 @@ void paint(Image& image, int left, int top, int width, int height, const Eigen::
            auto inside) {
   for (int y = 0; y < height; ++y) {
     for (int x = 0; x < width; ++x) {
-      if (inside(static_cast<float>(x - width / 2), static_cast<float>(y - height / 2)))
-        image.set((left + x) % kTexels, (top + y) % kTexels, 255 * colour);
+      const Eigen::Array2f away = (Eigen::Array2i(x, y) - Eigen::Array2i(width, height) / 2).cast<float>();
+      if (inside(away.x(), away.y())) image.set((left + x) % kTexels, (top + y) % kTexels, 255 * colour);
     }
   }
 }

@@ -115,7 +115,7 @@ std::vector<Registration> Registrar::search(const Prepared& target, const Prepar
   }
   if (!has_reached(kTrusted)) {
     consider(Pose::Identity(), {});  // Blank walls give no matches.
-    std::ranges::stable_partition(candidates, is_featureless);
+    std::stable_partition(candidates.begin(), candidates.end(), is_featureless);
   }
   return candidates;
 }

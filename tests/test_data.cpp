@@ -12,6 +12,7 @@
 
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #include <stb_image_write.h>
+#undef STB_IMAGE_WRITE_IMPLEMENTATION
 
 namespace posegrad::data {
 namespace {

@@ -126,7 +126,8 @@ TEST_SUITE("exchange") {
         {"m.safetensors", read_file(folder / "m.safetensors"), nn::load_safetensors}};
     data::Dice dice(Random(7));
     for (const auto& [name, clean, read] : samples) {
-      CAPTURE(name);
+      const std::string file_name = name;
+      CAPTURE(file_name);
       read(put(folder / name, clean));
       int refused = 0;
       for (int round = 0; round < 250; ++round) {

@@ -320,6 +320,7 @@ TEST_SUITE("rgbd") {
     check_holds(align(header + "0,0,0,1,0,0,-1\n").errors, "matches.csv:2");
     check_holds(align(header + "0,0,0,1,x,0,1\n").errors, "source_y");
     check_holds(align(header + "0,5,0,0,1,0,0,1\n").errors, "8 cells");
+    check_holds(align(header + "# A comment, with a comma\n#N/A,0,0,1,0,0,1\n").errors, "matches.csv:3");
     check_holds(align("x,y,z\n").errors, "target_x");
   }
 

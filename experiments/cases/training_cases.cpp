@@ -127,8 +127,9 @@ Case model_case(const char* name, bool batch_norm, const models::CodingOptions& 
 models::DepthBatch tilted_planes(const Inputs& in, int count, int height, int width) {
   models::DepthBatch batch(count, height, width, in.dtype(), in.device());
   geometry::RgbdView view{geometry::Camera::centred(width, width, height), {}, {width, height}};
-  for (int i = 0; i < height * width; ++i)
-    view.depth.values[i] = 2 + 0.01F * static_cast<float>(i % width - i / width);
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) view.depth(x, y) = 2 + 0.01F * static_cast<float>(x - y);
+  }
   for (int i = 0; i < count; ++i) batch.set(i, view);
   return batch;
 }

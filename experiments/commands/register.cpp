@@ -1,4 +1,6 @@
-#include <chrono>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "experiments/commands/commands.h"
 #include "experiments/matching/matcher_training.h"
@@ -9,6 +11,19 @@
 
 namespace posegrad::experiments {
 namespace {
+
+/// One registration touches some 70 MB for the first time, and 13,000 page faults would take a third of its
+/// time. So all threads share one heap, in huge pages.
+void grow_heap_in_huge_pages() {
+  constexpr int kRoom = 128 << 20;
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, kRoom / 4);
+  mallopt(M_TOP_PAD, kRoom);
+  auto* const old_end = static_cast<char*>(sbrk(0));
+  void* volatile block = malloc(kRoom / 8);
+  free(block);
+  madvise(old_end, static_cast<char*>(sbrk(0)) - old_end, MADV_HUGEPAGE);
+}
 
 std::string describe(const geometry::WeakDirection& direction) {
   if (!direction.turn) return fmt::format("sliding along ({:.2f})", fmt::join(direction.axis, ", "));
@@ -134,6 +149,7 @@ Answer RegisterCommand::operator()(const Compute& compute) const {
   if (!sequence.empty()) return register_sequence(*this, compute);
   require(!target.empty() && !source.empty(),
           "give --target COLOR DEPTH and --source COLOR DEPTH, or --sequence and --trajectory");
+  grow_heap_in_huge_pages();
   const data::Sensor stated = sensor.stated();
   std::array<geometry::RgbdFrame, 2> frames;
   for_each_job(2, [&](size_t side) {
