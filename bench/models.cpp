@@ -3,6 +3,7 @@
 #include "autograd/ops.h"
 #include "bench/harness.h"
 #include "experiments/matching/lesson.h"
+#include "experiments/run/progress.h"
 #include "experiments/run/trainer.h"
 #include "nn/step_inspection.h"
 
@@ -25,6 +26,17 @@ std::vector<data::View> random_views(int count, int size) {
     views[i].camera_from_world = geometry::orbiting(geometry::Vector3d::Zero(), 0.64, i, std::sin(i));
   }
   return views;
+}
+
+/// The share of a CPU step that goes to the check for values that are not finite.
+double share_of_check(const Graph& step) {
+  std::array<double, 2> spent{};
+  for (const kernels::Submission& kernel : step.submissions()) {
+    const experiments::Stopwatch watch;
+    kernel.launch();
+    spent.at(kernel.op == "gradient norm" || kernel.op == "decide update" ? 1 : 0) += watch.seconds();
+  }
+  return spent[1] / (spent[0] + spent[1]);
 }
 
 /// Takes a step, to see that it is finite, and counts its kernels.
@@ -58,8 +70,11 @@ struct PoseNetSteps {
 
 Workload training(const Target& target, const models::PoseNetLayout& layout, int batch) {
   const auto steps = std::make_shared<PoseNetSteps>(target, layout, batch);
-  return of_step(
+  Workload work = of_step(
       steps->trainer.step(), [steps] { (*steps)(); }, batch);
+  if (target.device == Device::cpu)
+    work.counters["check_%"] = 100 * share_of_check(steps->trainer.step().graph());
+  return work;
 }
 
 /// The kernels that tally every activation and every gradient, within a forward and backward pass.

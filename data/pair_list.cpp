@@ -81,7 +81,7 @@ std::vector<ListedPair> room_pairs(int count) {
   return pairs;
 }
 
-ListedPair demo_pair() { return room_pairs(7).back(); }
+ListedPair demo_pair() { return room_pairs(9).back(); }
 
 void save_demo_pair(const Path& folder, int frames) {
   const ListedPair pair = demo_pair();

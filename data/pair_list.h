@@ -24,7 +24,7 @@ std::vector<ListedPair> pairs_along(RgbdSequence sequence, const std::vector<int
 /// Generated rooms at 640 x 480 with a sensor's faults, in textures that training never sees.
 std::vector<ListedPair> room_pairs(int count);
 
-/// One of them, 26 degrees apart.
+/// One of them, 24 degrees apart.
 ListedPair demo_pair();
 /// Writes its target and its source in turn, as a sequence of `frames` frames.
 void save_demo_pair(const Path& folder, int frames = 2);

@@ -47,7 +47,9 @@ class CommandLine {
     parser.callback([this, command] {
       constexpr bool kInTeam = std::invocable<Command, Device, Team>;
       const Team team = kInTeam ? Team::join() : Team{};
-      const Device device = machine_.choose();
+      const Device device =
+          machine_.choose(std::invocable<Command> || std::same_as<Command, RegisterCommand> ||
+                          std::same_as<Command, AlignCommand>);
       if constexpr (kInTeam) {
         answer_ = (*command)(device, team);
         Team::leave();

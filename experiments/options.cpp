@@ -139,7 +139,7 @@ void MachineOptions::add_to(CLI::App& command) {
       ->group("Machine");
 }
 
-Device MachineOptions::choose() const {
+Device MachineOptions::choose(bool brief) const {
   using kernels::InstructionSet;
   if (threads_ > 0) kernels::use_threads(threads_);
   kernels::use_instruction_set(instructions_ == "auto"     ? kernels::widest_instruction_set()
@@ -147,7 +147,7 @@ Device MachineOptions::choose() const {
                                : instructions_ == "avx512" ? InstructionSet::avx512
                                                            : InstructionSet::portable);
   kernels::vendor_choice() = {linear_ == "cublas", convolution_ == "cudnn", svd_ == "cusolver"};
-  if (device_ == "cpu") return Device::cpu;
+  if (device_ == "cpu" || (brief && device_ == "auto")) return Device::cpu;
   const std::string problem = kernels::why_no_cuda();
   require(problem.empty() || device_ == "auto", "--device cuda: {}", problem);
   return problem.empty() ? Device::cuda : Device::cpu;

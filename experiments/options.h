@@ -24,8 +24,9 @@ CLI::Option* add_enum(CLI::App& command, const std::string& name, Target& target
 class MachineOptions {
  public:
   void add_to(CLI::App& command);
-  /// Applies the options. Throws if the device cannot be used.
-  Device choose() const;
+  /// Applies the options. Throws if the device cannot be used. A `brief` job is over before a GPU would have
+  /// started, so `auto` then means the CPU.
+  Device choose(bool brief) const;
 
  private:
   std::string device_ = "auto", convolution_ = "posegrad", linear_ = "cublas", svd_ = "posegrad",

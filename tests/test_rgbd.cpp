@@ -367,7 +367,8 @@ TEST_SUITE("rgbd") {
     const experiments::RunFolder whole{new_folder()};
     REQUIRE(train_matcher(whole.path, options).code == 0);
     const std::vector<Json> rows = experiments::StepLog::read(whole.metrics());
-    CHECK(rows.at(5)["matches_loss"] < 0.6 * rows.at(0)["matches_loss"].get<double>());
+    CHECK(rows.at(5)["matches_loss"] < rows.at(0)["matches_loss"]);
+    CHECK(rows.at(5)["matches_loss"] < std::log(8 * 6) / 2);  // Half of a blind guess among the cells.
 
     const experiments::RunFolder broken{new_folder()};
     CHECK(interrupt(fmt::format("train-matcher --device cpu --size 32 --gaps 1 {} --data '{}' --out '{}'",
