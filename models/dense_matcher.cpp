@@ -103,10 +103,11 @@ DenseMatches::DenseMatches(const DenseScores& scores, const DepthBatch& asking, 
   const Var peaks = soft_argmax(scores.maps, scores.softmax.best_cells, 1);
   pixels = DescriptorNet::kCell * peaks.slice(0, 2);
   const Tensor lattice = keep(pixels.value().like());
+  const std::vector<Eigen::Vector2i> queried = query_pixels(
+      static_cast<int>(asking.depths.size(2)), static_cast<int>(asking.depths.size(1)), scores.spacing);
   std::vector<float> coordinates;
   for (int64_t sample = 0; sample < lattice.size(0); ++sample) {
-    for (const Eigen::Vector2i& pixel : query_pixels(static_cast<int>(asking.depths.size(2)),
-                                                     static_cast<int>(asking.depths.size(1)), scores.spacing))
+    for (const Eigen::Vector2i& pixel : queried)
       coordinates.insert(coordinates.end(), pixel.begin(), pixel.end());
   }
   set_floats(lattice, coordinates);

@@ -21,7 +21,7 @@ FrameMatcher::Described FrameMatcher::describe(const geometry::RgbdView& view) c
 FrameMatcher::Answers FrameMatcher::match(const Described& asking, const Described& answering) const {
   const DenseMatches matches({asking.descriptors, answering.descriptors, kQuerySpacing}, asking.depth,
                              answering.depth);
-  const Var weights = sigmoid(weighting_(matches)) * matches.usable;
+  const Var weights = reshape(weights_of(weighting_(matches), matches.usable), matches.usable.shape());
   const std::vector<double> table =
       values_of(concat({matches.pixels, matches.asked, matches.found, weights}).value());
   Answers answers;

@@ -1,6 +1,5 @@
 #include <set>
 
-#include "data/rgbd_sequence.h"
 #include "experiments/commands/commands.h"
 #include "experiments/report/charts.h"
 #include "experiments/report/html.h"

@@ -2,6 +2,7 @@
 
 #include "autograd/matching_ops.h"
 #include "autograd/ops.h"
+#include "models/view_batch.h"
 #include "tensor/jobs.h"
 
 namespace posegrad::experiments {
@@ -31,20 +32,19 @@ Eigen::VectorXf thumbnail_of(const data::View& view) {
 /// spread.
 std::vector<geometry::Pose> nearest_poses(const TrainingData& data) {
   constexpr size_t kMostKnown = 4096, kAtOnce = 256;
+  static constexpr int64_t kValues = int64_t{3} * 32 * 32;  // Of a thumbnail.
   const auto thumbnails = [](size_t count, const std::function<const data::View&(size_t)>& view) {
-    std::vector<Eigen::VectorXf> rows(count);
-    for_each_job(count, [&](size_t i) { rows[i] = thumbnail_of(view(i)); });
-    Tensor tensor = keep(Tensor({1, std::ssize(rows), rows[0].size()}, DType::f32, Device::cpu));
-    for (size_t i = 0; i < count; ++i)
-      std::ranges::copy(rows[i], reinterpret_cast<float*>(tensor.data()) + i * rows[i].size());
+    Eigen::MatrixXf columns(kValues, count);
+    for_each_job(count, [&](size_t i) { columns.col(static_cast<int64_t>(i)) = thumbnail_of(view(i)); });
+    Tensor tensor = keep(Tensor({1, columns.cols(), kValues}, DType::f32, Device::cpu));
+    models::set_floats(tensor, std::span(columns.data(), columns.size()));
     return tensor;
   };
   const size_t count = std::min(data.training.size(), kMostKnown);
   const auto known_view = [&](size_t i) -> const data::View& {
     return data.training[i * data.training.size() / count];
   };
-  const Tensor known =
-      thumbnails(count, known_view).reshape({1, 1, static_cast<int64_t>(count), 3 * 32 * 32});
+  const Tensor known = thumbnails(count, known_view).reshape({1, 1, static_cast<int64_t>(count), kValues});
   std::vector<geometry::Pose> poses;
   for (size_t first = 0; first < data.held_out.size(); first += kAtOnce) {
     const Tensor asked = thumbnails(std::min(kAtOnce, data.held_out.size() - first),
