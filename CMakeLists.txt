@@ -20,6 +20,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 include(cmake/layers.cmake)
 
 posegrad_layer(tensor PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB)

@@ -1,6 +1,7 @@
 #include "experiments/command_line.h"
 
 #include "experiments/commands/commands.h"
+#include "experiments/machine_options.h"
 #include "experiments/matching/pair_scores.h"
 #include "experiments/options.h"
 

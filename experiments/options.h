@@ -20,20 +20,6 @@ CLI::Option* add_enum(CLI::App& command, const std::string& name, Target& target
       ->check(CLI::IsMember(std::vector<std::string>(kNames<Enum>.begin(), kNames<Enum>.end())));
 }
 
-/// --device, --threads, and the choice of vendor libraries and instruction set.
-class MachineOptions {
- public:
-  void add_to(CLI::App& command);
-  /// Applies the options. Throws if the device cannot be used. A `brief` job is over before a GPU would have
-  /// started, so `auto` then means the CPU.
-  Device choose(bool brief) const;
-
- private:
-  std::string device_ = "auto", convolution_ = "posegrad", linear_ = "cublas", svd_ = "posegrad",
-              instructions_ = "auto";
-  int threads_ = 0;
-};
-
 /// An option for each field of `Settings`. Those that are given go into `choices`.
 void add_settings(CLI::App& command, Json& choices);
 

@@ -32,7 +32,7 @@ class Backend {
   virtual void convolve(const Convolution& convolution) = 0;
 
   /// Returns a function that repeats `work` as cheaply as the device can. `work` only launches kernels.
-  virtual std::function<void()> make_replayable(std::function<void()> work) = 0;
+  virtual std::function<void()> make_replayable(std::function<void()> work) { return work; }
 };
 
 /// Throws an `Error` that names the cause if the device cannot be used.

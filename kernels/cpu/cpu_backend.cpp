@@ -37,7 +37,6 @@ class CpuBackend final : public Backend {
     memcpy(target, source, bytes);
   }
   void synchronize() override {}
-  std::function<void()> make_replayable(std::function<void()> work) override { return work; }
 
   void run(const Launch& launch) override {
     // Such kernels have vectors of doubles in each instruction set.
