@@ -31,26 +31,28 @@ Tensor images_like(const Var& x, const kernels::Window& window, int64_t channels
   return x.value().like({x.shape()[0], window.y.out, window.x.out, channels});
 }
 
+/// What masks the gradient of `x`, if that came from a ReLU.
+Tensor mask_of(const Var& x) { return x.rectified() ? x.value() : Tensor{}; }
+
 /// What `conv2d` and `linear` share, once their shapes are checked.
 Var convolve(const std::string& op, const kernels::ConvShape& shape, const Var& x, const Var& weight,
              const Var& bias, const Var& y, bool relu) {
   if (bias) require_parameter(op, x, bias.value(), {shape.out_channels});
   const Tensor weights = Tape::weights_as(weight.value(), x.dtype());
-  kernels::convolve(op, ConvPass::forward, shape, x.value(), weights, {y.value()}, bias.value(), relu);
-  Tape::record(op, y, [=](const Tensor& dy) {
-    if (relu || bias.wants_gradient()) {
-      launch<kernels::ColumnSum>(op + " bias gradient", over(dy), dy, bias.gradient_output(),
-                                 relu ? y.value() : Tensor{}, Output{relu ? dy : Tensor{}});
-    }
+  kernels::convolve(op, ConvPass::forward, shape, x.value(), weights, {y.value()}, {bias.value(), relu});
+  const auto backward = [=](const Tensor& dy) {
     if (weight.wants_gradient()) {
       kernels::convolve(op + " weight gradient", ConvPass::weight_gradient, shape, x.value(), dy,
-                        weight.gradient_output());
+                        weight.gradient_output(), {.bias_gradient = bias.gradient_output()});
+    } else if (bias.wants_gradient()) {
+      launch<kernels::ColumnSum>(op + " bias gradient", over(dy), dy, bias.gradient_output());
     }
     if (x.wants_gradient()) {
       kernels::convolve(op + " data gradient", ConvPass::data_gradient, shape, dy, weights,
-                        x.gradient_output());
+                        x.masked_gradient_output(), {.relu_output = mask_of(x)});
     }
-  });
+  };
+  Tape::record(op, y, backward, relu);
   return y;
 }
 
@@ -105,11 +107,13 @@ Var max_pool(const Var& x, const PoolOptions& options) {
   Var y = result_in(images_like(x, window, x.columns()));
   const Tensor winners =
       Tape::recording() && x.wants_gradient() ? y.value().like(y.shape(), DType::u8) : Tensor{};
-  launch<kernels::MaxPool>("max_pool", over(y.value()), x.value(), Output{y.value()}, Output{winners},
-                           window);
+  const bool masks = x.rectified() && window.taps() <= kernels::MaxPool::kNoWinner;
+  launch<kernels::MaxPool>("max_pool", over(y.value()), x.value(), Output{y.value()}, Output{winners}, window,
+                           masks);
   Tape::record("max_pool", y, [=](const Tensor& dy) {
-    if (winners)
-      launch<kernels::MaxPoolBackward>("max_pool", over(x.value()), dy, winners, x.gradient_output(), window);
+    if (!winners) return;
+    launch<kernels::MaxPoolBackward>("max_pool", over(x.value()), dy, winners,
+                                     masks ? x.masked_gradient_output() : x.gradient_output(), window);
   });
   return y;
 }
@@ -127,7 +131,8 @@ Var average_pool_to(const Var& x, int size) {
   launch<kernels::AveragePool>("average_pool", over(y.value()), x.value(), Output{y.value()}, window);
   Tape::record("average_pool", y, [=](const Tensor& dy) {
     if (!x.wants_gradient()) return;
-    launch<kernels::AveragePoolBackward>("average_pool", over(x.value()), dy, x.gradient_output(), window);
+    launch<kernels::AveragePoolBackward>("average_pool", over(x.value()), dy, x.masked_gradient_output(),
+                                         window, mask_of(x));
   });
   return y;
 }
@@ -155,8 +160,8 @@ Var local_response_norm(const Var& x, double alpha) {
   launch<kernels::Lrn>("lrn", over(x.value()), x.value(), Output{y.value()}, channels, alpha / 5);
   Tape::record("lrn", y, [=](const Tensor& dy) {
     if (!x.wants_gradient()) return;
-    launch<kernels::LrnBackward>("lrn", over(dy), x.value(), y.value(), dy, x.gradient_output(), channels,
-                                 alpha / 5);
+    launch<kernels::LrnBackward>("lrn", over(dy), x.value(), y.value(), dy, x.masked_gradient_output(),
+                                 channels, alpha / 5, x.rectified());
   });
   return y;
 }

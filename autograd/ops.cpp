@@ -143,7 +143,20 @@ Var affine(const Var& x, double scale, double shift) {
   return y;
 }
 
-Var relu(const Var& x) { return unary("relu", Function::relu, x); }
+Var relu(const Var& x) { return add_relu(x, {}); }
+
+Var add_relu(const Var& a, const Var& b) {
+  const Var other = b ? matched("add_relu", a, b) : b;
+  Var y = result_in(a.value().like());
+  launch<kernels::AddRelu>("relu", over(y.value()), a.value(), other.value(), Output{y.value()});
+  const auto backward = [=](const Tensor& dy) {
+    add_gradient(a, dy);
+    add_gradient(other, dy);
+  };
+  Tape::record("relu", y, backward, /*with_relu=*/true);
+  return y;
+}
+
 Var abs(const Var& x) { return unary("abs", Function::abs, x); }
 Var sqrt(const Var& x) { return unary("sqrt", Function::sqrt, x); }
 Var exp(const Var& x) { return unary("exp", Function::exp, x); }
@@ -222,13 +235,14 @@ Var concat(const std::vector<Var>& parts) {
   if (joined) return joined;
 
   Var y = result_in(parts[0].value().like(with_columns(parts[0].shape(), columns)));
-  int64_t first = 0;
-  for (const Var& part : parts) {
-    const Var place = y.slice(first, part.columns());
-    launch<kernels::Affine>("concat", over(part.value()), part.value(), Output{place.value()});
-    Tape::record("concat", place, [=](const Tensor& dy) { add_gradient(part, dy); });
-    first += part.columns();
-  }
+  std::vector<kernels::ConcatPart> values;
+  values.reserve(parts.size());
+  for (const Var& part : parts) values.push_back({{part.value()}, part.columns()});
+  kernels::concatenate(values, y.value(), /*backward=*/false);
+  Tape::record("concat", y, [parts, gradients = values](const Tensor& dy) mutable {
+    for (size_t i = 0; i < parts.size(); ++i) gradients[i].tensor = parts[i].gradient_output();
+    kernels::concatenate(gradients, dy, /*backward=*/true);
+  });
   return y;
 }
 

@@ -20,6 +20,8 @@ inline Var operator*(double scale, const Var& x) { return affine(x, scale); }
 
 // At a corner or a vertical tangent, the gradient is zero.
 Var relu(const Var& x);
+/// relu(a + b), in one pass.
+Var add_relu(const Var& a, const Var& b);
 Var abs(const Var& x);
 Var sqrt(const Var& x);
 Var exp(const Var& x);

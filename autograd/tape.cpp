@@ -30,15 +30,18 @@ Tensor Tape::weights_as(const Tensor& weights, DType dtype) {
   return {weights.shape(), dtype, all.storage(), weights.offset()};
 }
 
-void Tape::record(const std::string& op, const Var& result, std::function<void(const Tensor&)> backward) {
+void Tape::record(const std::string& op, const Var& result, std::function<void(const Tensor&)> backward,
+                  bool with_relu) {
   if (!recording()) return;
   const std::string& layer = Scope::current().layer;
   std::string name = layer.empty() ? op : layer + "/" + op;
   if (Inspector* inspector = current_tape->inspector_) {
     if (const int count = ++current_tape->name_counts_[name]; count > 1) name += fmt::format(".{}", count);
     inspector->observe(Role::activation, name, result.value());
+  } else if (with_relu) {  // An inspector has to see the gradient before the mask.
+    result.mark_rectified();
   }
-  current_tape->entries_.push_back({std::move(name), layer, result, std::move(backward)});
+  current_tape->entries_.push_back({std::move(name), layer, result, std::move(backward), with_relu});
 }
 
 void Tape::backward(const Var& output) {
@@ -53,9 +56,10 @@ void Tape::backward(const Var& output, const Tensor& seed) {
     const Entry& entry = entries_.back();
     if (!entry.result.has_gradient()) continue;
     const Scope layer(entry.layer);
-    const Tensor gradient = entry.result.gradient();
-    if (inspector_ != nullptr) inspector_->observe(Role::activation_gradient, entry.name, gradient);
-    entry.backward(gradient);
+    if (inspector_ != nullptr)
+      inspector_->observe(Role::activation_gradient, entry.name, entry.result.gradient());
+    if (entry.with_relu) entry.result.mask_gradient();
+    entry.backward(entry.result.gradient());
   }
 }
 

@@ -31,13 +31,16 @@ class Tape {
   /// parameters that is one kernel, and not one for each layer.
   static Tensor weights_as(const Tensor& weights, DType dtype);
   /// Ends an op: `backward` will be called with the gradient of `result`, which it may overwrite.
-  static void record(const std::string& op, const Var& result, std::function<void(const Tensor&)> backward);
+  /// If the op ends `with_relu`, that gradient has been through the ReLU already.
+  static void record(const std::string& op, const Var& result, std::function<void(const Tensor&)> backward,
+                     bool with_relu = false);
 
  private:
   struct Entry {
     std::string name, layer;
     Var result;
     std::function<void(const Tensor&)> backward;
+    bool with_relu;
   };
 
   std::vector<Entry> entries_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/launch.h"
 #include "tensor/error.h"
 
 namespace posegrad {
@@ -9,7 +10,7 @@ namespace posegrad {
 Var Var::variable(Tensor value, Tensor gradient) {
   Var var(std::move(value));
   var.gradient_ = std::make_shared<Gradient>(
-      Gradient{gradient ? std::move(gradient) : var.value_.like(), std::vector<bool>(var.columns())});
+      Gradient{gradient ? std::move(gradient) : var.value_.like(), std::vector<Column>(var.columns())});
   return var;
 }
 
@@ -27,33 +28,64 @@ Var Var::joined_with(const Var& next) const {
   return both ? both : Var{};
 }
 
-bool Var::has_gradient() const {
-  if (!gradient_) return false;
-  const auto first = gradient_->written.begin() + first_column_;
-  return std::find(first, first + columns(), true) != first + columns();
+std::span<Var::Column> Var::own_columns() const {
+  return gradient_ ? std::span(gradient_->columns).subspan(first_column_, columns()) : std::span<Column>{};
+}
+
+bool Var::has_gradient() const { return std::ranges::any_of(own_columns(), &Column::written); }
+
+Tensor Var::zero_filled_gradient() const {
+  require(wants_gradient(), "a constant has no gradient");
+  Tensor own = gradient_->buffer.slice(first_column_, columns());
+  const std::span<Column> states = own_columns();
+  const auto find = [&](auto from, bool written) {
+    return std::ranges::find(from, states.end(), written, &Column::written);
+  };
+  for (auto gap = states.begin(); (gap = find(gap, false)) != states.end();) {
+    const auto end = find(gap, true);
+    fill(own.slice(gap - states.begin(), end - gap), 0);
+    for (; gap != end; ++gap) gap->written = true;
+  }
+  return own;
 }
 
 Tensor Var::gradient() const {
-  require(wants_gradient(), "a constant has no gradient");
-  const auto begin = gradient_->written.begin();
-  const auto last = begin + first_column_ + columns();
-  for (auto gap = begin + first_column_; (gap = std::find(gap, last, false)) != last;) {
-    const auto end = std::find(gap, last, true);
-    fill(gradient_->buffer.slice(gap - begin, end - gap), 0);
-    std::fill(gap, end, true);
+  for (Column& column : own_columns()) column.has_unmasked_share = true;  // The caller may add to it.
+  return zero_filled_gradient();
+}
+
+Output Var::masked_gradient_output() const {
+  if (!wants_gradient()) return {};
+  const bool accumulate = has_gradient();
+  const bool masked = rectified();
+  for (Column& column : own_columns()) {
+    column.written |= !accumulate;
+    column.has_unmasked_share |= !masked;
   }
-  return gradient_->buffer.slice(first_column_, columns());
+  return {zero_filled_gradient(), accumulate};
 }
 
 Output Var::gradient_output() const {
-  if (!wants_gradient()) return {};
-  if (has_gradient()) return {gradient(), true};
-  std::fill_n(gradient_->written.begin() + first_column_, columns(), true);
-  return {gradient_->buffer.slice(first_column_, columns()), false};
+  for (Column& column : own_columns()) column.has_unmasked_share = true;
+  return masked_gradient_output();
 }
 
 void Var::forget_gradient() const {
-  if (gradient_) std::fill_n(gradient_->written.begin() + first_column_, columns(), false);
+  for (Column& column : own_columns()) column.written = column.has_unmasked_share = false;
+}
+
+void Var::mark_rectified() const {
+  for (Column& column : own_columns()) column.rectified = true;
+}
+
+bool Var::rectified() const {
+  return wants_gradient() && std::ranges::all_of(own_columns(), &Column::rectified);
+}
+
+void Var::mask_gradient() const {
+  if (std::ranges::none_of(own_columns(), &Column::has_unmasked_share)) return;
+  const Tensor dy = gradient();
+  kernels::launch<kernels::ReluGradient>("relu", kernels::over(dy), value_, dy, Output{dy});
 }
 
 }  // namespace posegrad

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "kernels/memory.h"
@@ -38,11 +39,28 @@ class Var {
   /// Makes the next backward pass overwrite.
   void forget_gradient() const;
 
+  // A fused ReLU's gradient is dy where its output is positive, and 0 elsewhere. That mask is linear, so each
+  // op that reads the output may apply it to its own share of dy, which saves a pass over memory.
+
+  /// Says that the value is a ReLU's output, whose readers may mask their shares.
+  void mark_rectified() const;
+  bool rectified() const;
+  /// `gradient_output`, for a writer that masks its share if the value is `rectified`.
+  Output masked_gradient_output() const;
+  /// Masks the gradient, unless every share of it came masked.
+  void mask_gradient() const;
+
  private:
+  struct Column {
+    bool written = false, rectified = false, has_unmasked_share = false;
+  };
   struct Gradient {
     Tensor buffer;
-    std::vector<bool> written;  // For each column.
+    std::vector<Column> columns;
   };
+
+  std::span<Column> own_columns() const;
+  Tensor zero_filled_gradient() const;
 
   Tensor value_;
   std::shared_ptr<Gradient> gradient_;

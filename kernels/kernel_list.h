@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "kernels/math/batch_norm.h"
+#include "kernels/math/concat.h"
 #include "kernels/math/convolution.h"
 #include "kernels/math/dropout.h"
 #include "kernels/math/elementwise.h"
@@ -19,15 +20,16 @@
 namespace posegrad::kernels {
 
 /// Every portable kernel. Naming one here compiles it for every back end.
-using Kernel = std::variant<                                                                       //
-    Affine, Product, Unary, RowSum, Broadcast, ColumnSum, Dropout, WarpImages, FinishConvolution,  //
-    MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, Lrn, LrnBackward,                  //
-    BatchMoments, RunningMoments, BatchNorm, BatchNormSums, BatchNormBackward,                     //
-    BatchedSvd, ToRotation<QuaternionForm>, ToRotation<TwoColumnForm>, ToRotation<MatrixForm>,     //
-    ProcrustesCentroids, ProcrustesSolve, ProcrustesBackward, ProcrustesMatchGradients,            //
-    UnitRows, Transpose, Upsample, UpsampleBackward, BackProject, LengthAgreement,                 //
-    MapPeaks, MapLogSums, MapLogSumsBackward, SoftArgmax, SampleMaps,                              //
-    JointLoss, PoseDistance, ScaleByTerm,                                                          //
+using Kernel = std::variant<                                                                    //
+    Affine, Product, AddRelu, ReluGradient, Concat, Unary, RowSum, Broadcast, ColumnSum,        //
+    Dropout, WarpImages, FinishConvolution,                                                     //
+    MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, Lrn, LrnBackward,               //
+    BatchMoments, RunningMoments, BatchNorm, BatchNormSums, BatchNormBackward,                  //
+    BatchedSvd, ToRotation<QuaternionForm>, ToRotation<TwoColumnForm>, ToRotation<MatrixForm>,  //
+    ProcrustesCentroids, ProcrustesSolve, ProcrustesBackward, ProcrustesMatchGradients,         //
+    UnitRows, Transpose, Upsample, UpsampleBackward, BackProject, LengthAgreement,              //
+    MapPeaks, MapLogSums, MapLogSumsBackward, SoftArgmax, SampleMaps,                           //
+    JointLoss, PoseDistance, ScaleByTerm,                                                       //
     GradientSquares, DecideUpdate, ApplyUpdate, CommitIfApplied, TallyColumns, MergeTallies>;
 
 /// The elements that a launch covers.

@@ -1,5 +1,6 @@
 #include "kernels/launch.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "kernels/frozen.h"
@@ -21,18 +22,52 @@ Tensor widened(const Tensor& tensor) {
 }
 
 void convolve(std::string op, ConvPass pass, const ConvShape& shape, const Tensor& first,
-              const Tensor& second, const Output& result, const Tensor& bias, bool with_relu) {
+              const Tensor& second, const Output& result, const ConvExtras& extras) {
   Submission submission{std::move(op)};
-  for (const Tensor& tensor : {first, second, bias}) detail::declare(submission, tensor);
-  detail::declare(submission, result);
+  for (const Tensor& tensor : {first, second, extras.bias, extras.relu_output})
+    detail::declare(submission, tensor);
+  for (const Output& output : {result, extras.bias_gradient}) detail::declare(submission, output);
   detail::declare(submission, shape.window);
-  if (with_relu) submission.settings["relu"] = 1;
+  if (extras.with_relu) submission.settings["relu"] = 1;
   submission.launch = [=, packed = pass == ConvPass::forward ? packing_of(second) : nullptr] {
     using detail::bind;
+    const Epilogue epilogue{bind(result), bind(extras.bias), extras.with_relu, bind(extras.relu_output)};
     backend(first.device())
-        .convolve({pass, shape, bind(first), bind(second), {bind(result), bind(bias), with_relu}, packed});
+        .convolve({pass, shape, bind(first), bind(second), epilogue, packed, bind(extras.bias_gradient)});
   };
   submit(std::move(submission));
+}
+
+void concatenate(std::span<const ConcatPart> parts, const Tensor& whole, bool backward) {
+  std::vector<ConcatPart> taken;
+  int64_t columns = 0;
+  for (const ConcatPart& part : parts) {
+    const Tensor& tensor = part.tensor.tensor;
+    const auto collides = [&](const ConcatPart& earlier) {
+      return backward && tensor && earlier.tensor.tensor.storage() == tensor.storage();
+    };
+    if (taken.size() == Concat::kMostParts || std::ranges::any_of(taken, collides)) break;
+    taken.push_back(part);
+    columns += part.columns;
+  }
+
+  const Tensor covered = whole.slice(0, columns);
+  Submission submission{"concat"};
+  (backward ? submission.reads : submission.writes).push_back(covered);
+  for (const ConcatPart& part : taken)
+    backward ? detail::declare(submission, part.tensor) : detail::declare(submission, part.tensor.tensor);
+  submission.launch = [=, grid = detail::with_alignment(over(covered), submission)] {
+    Concat kernel{{detail::bind(covered)}, backward, {}};
+    int first = 0;
+    for (int i = 0; const ConcatPart& part : taken) {
+      kernel.parts.at(i++) = {detail::bind(part.tensor), first, first + static_cast<int>(part.columns)};
+      first += static_cast<int>(part.columns);
+    }
+    backend(covered.device()).run({grid, kernel});
+  };
+  if (!submission.writes.empty()) submit(std::move(submission));
+  if (taken.size() < parts.size())
+    concatenate(parts.subspan(taken.size()), whole.slice(columns, whole.columns() - columns), backward);
 }
 
 namespace detail {

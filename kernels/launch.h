@@ -14,9 +14,26 @@ Grid per_row(const Tensor& tensor, int64_t columns = 1);
 /// A dense tensor's elements in rows as wide as divide them, for kernels that do not care about shape.
 Tensor widened(const Tensor& tensor);
 
+/// What a pass of a convolution does beside its product. `Convolution` and `Epilogue` describe each.
+struct ConvExtras {
+  Tensor bias{};
+  bool with_relu = false;
+  Tensor relu_output{};
+  Output bias_gradient{};
+};
+
 /// Submits one pass of a convolution; `ConvPass` says what the operands are.
 void convolve(std::string op, ConvPass pass, const ConvShape& shape, const Tensor& first,
-              const Tensor& second, const Output& result, const Tensor& bias = {}, bool with_relu = false);
+              const Tensor& second, const Output& result, const ConvExtras& extras = {});
+
+/// Some of a concat's columns: a tensor, or in the backward pass where its gradient goes, if anywhere.
+struct ConcatPart {
+  Output tensor;
+  int64_t columns;
+};
+
+/// Submits `Concat`: once, unless there are more parts than it holds or two gradients share memory.
+void concatenate(std::span<const ConcatPart> parts, const Tensor& whole, bool backward);
 
 namespace detail {
 

@@ -37,7 +37,8 @@ std::vector<Var> ResNet18::operator()(const Var& images, const nn::Mode& mode) c
   std::vector<Var> stages;
   for (int i = 0; const Block& block : blocks_) {
     const Scope scope(block.name);
-    x = relu(block.second(block.first(x, mode), mode) + (block.shortcut ? (*block.shortcut)(x, mode) : x));
+    const Var branch = block.second(block.first(x, mode), mode);
+    x = add_relu(branch, block.shortcut ? (*block.shortcut)(x, mode) : x);
     if (++i % 2 == 0) stages.push_back(x);
   }
   return stages;

@@ -55,18 +55,23 @@ Case reduction_case(
           }};
 }
 
-Case concat_case(int64_t left, int64_t right) {
-  return {fmt::format("concat {} + {}", left, right),
+/// Parts are slices or dense in turn. The last two are a constant, and the first part again.
+Case concat_case(const std::vector<int64_t>& widths) {
+  const int count = static_cast<int>(widths.size());
+  return {fmt::format("concat of {} parts, {} and {} wide", count + 2, widths[0], widths[1]),
           [=](Inputs& in) {
-            const Var a = in.activation({2, 3, 3, left});
-            return [a, b = in.activation({2, 3, 3, right}, 1, 0, 8)] { return concat({a, b, a}); };
+            std::vector<Var> parts(count);
+            for (int i = 0; i < count; ++i) parts[i] = in.activation({2, 3, 3, widths[i]}, 1, 0, i % 2 * 8);
+            parts.emplace_back(in.exactly({{2, 3, 3, 8}}, in.dtype()));
+            parts.push_back(parts[0]);
+            return [parts] { return concat(parts); };
           },
-          [](const Arrays& in) {
+          [=](const Arrays& in) {
             Array y{{}, {}};
             for (int row = 0; row < in[0].rows(); ++row) {
-              for (const int part : {0, 1, 0}) {
-                for (int column = 0; column < in[part].columns(); ++column)
-                  y.values.push_back(in[part](row, column));
+              for (int i = 0; i < count + 2; ++i) {
+                const Array& part = in[i % (count + 1)];
+                for (int column = 0; column < part.columns(); ++column) y.values.push_back(part(row, column));
               }
             }
             return y;
@@ -109,12 +114,16 @@ std::vector<Case> arithmetic_cases() {
       reduction_case(
           "norm", norm, {7, 4}, {7, 1}, [](double x) { return x * x; },
           [](double x) { return std::sqrt(x); }),
-      concat_case(16, 8),
-      concat_case(5, 19),
+      concat_case({16, 8, 40, 24}),
+      concat_case({5, 19}),
+      concat_case({3, 37, 1}),
+      concat_case(std::vector<int64_t>(70, 2)),
   };
   for (const Shape& second : {Shape{6, 24}, {1, 24}, {6, 1}, {1, 1}}) {
     cases.push_back(binary_case(
         "add", operator+, [](double a, double b) { return a + b; }, second));
+    cases.push_back(binary_case(
+        "add_relu", add_relu, [](double a, double b) { return std::max(a + b, 0.0); }, second));
     cases.push_back(binary_case(
         "subtract", operator-, [](double a, double b) { return a - b; }, second));
     cases.push_back(binary_case(

@@ -66,21 +66,23 @@ Case average_pool_case(const Shape& shape, int size, PoolOptions down, PoolOptio
 }
 
 /// Far stronger than PoseNet's, which hardly changes its input.
+constexpr double kLrnAlpha = 0.8;
+
 Case lrn_case(int channels) {
-  constexpr double kAlpha = 0.8;
-  return {
-      fmt::format("lrn {}", channels),
-      [=](Inputs& in) {
-        return [x = in.activation({2, 3, 2, channels}, 1, 0, 8)] { return local_response_norm(x, kAlpha); };
-      },
-      [=](const Arrays& in) {
-        return image_of(in[0].shape, [&x = in[0], channels](int n, int y, int at, int c) {
-          double squares = 0;
-          for (int i = std::max(c - 2, 0); i <= std::min(c + 2, channels - 1); ++i)
-            squares += std::pow(x(x.pixel(n, y, at), i), 2);
-          return x(x.pixel(n, y, at), c) * std::pow(1 + kAlpha / 5 * squares, -0.75);
-        });
-      }};
+  return {fmt::format("lrn {}", channels),
+          [=](Inputs& in) {
+            return [x = in.activation({2, 3, 2, channels}, 1, 0, 8)] {
+              return local_response_norm(x, kLrnAlpha);
+            };
+          },
+          [=](const Arrays& in) {
+            return image_of(in[0].shape, [&x = in[0], channels](int n, int y, int at, int c) {
+              double squares = 0;
+              for (int i = std::max(c - 2, 0); i <= std::min(c + 2, channels - 1); ++i)
+                squares += std::pow(x(x.pixel(n, y, at), i), 2);
+              return x(x.pixel(n, y, at), c) * std::pow(1 + kLrnAlpha / 5 * squares, -0.75);
+            });
+          }};
 }
 
 Case batch_norm_case(const Shape& shape, bool training, bool fused) {
@@ -113,6 +115,42 @@ Case batch_norm_case(const Shape& shape, bool training, bool fused) {
             }
             return y;
           }};
+}
+
+/// An op that reads a ReLU's output, and so masks its own share of that gradient. With `shared`, another
+/// reader does not.
+Case after_relu(Case subject, const Shape& shape, const std::function<Var(const Var&, const Var&)>& op,
+                const Shape& weights, bool shared) {
+  subject.name += shared ? ", after a shared ReLU" : ", after a ReLU";
+  subject.prepare = [=](Inputs& in) {
+    const Var x = in.activation(shape);
+    return [=, w = weights.empty() ? Var{} : in.parameter(weights, 0.2)] {
+      const Var rectified = relu(x);
+      return shared ? op(affine(rectified, 0.5), w) + affine(op(rectified, w), 0.5) : op(rectified, w);
+    };
+  };
+  subject.reference = [reference = subject.reference](Arrays in) {
+    for (double& value : in[0].values) value = std::max(value, 0.0);
+    return reference(in);
+  };
+  return subject;
+}
+
+std::vector<Case> masking_cases() {
+  std::vector<Case> cases;
+  for (const bool shared : {false, true}) {
+    const auto convolve = [](const Var& x, const Var& w) { return conv2d(x, w, {}, {.padding = 1}); };
+    const auto pool = [](const Var& x, const Var& /*w*/) { return max_pool(x, {2, 1}); };
+    cases.push_back(after_relu(convolution_case({2, 6, 5, 24, 16, 3, 3, 1, 1, false}), {2, 6, 5, 24},
+                               convolve, {3, 3, 24, 16}, shared));
+    cases.push_back(after_relu(max_pool_case({2, 5, 4, 24}, {2, 1}, 4, 3), {2, 5, 4, 24}, pool, {}, shared));
+  }
+  const auto average = [](const Var& x, const Var& /*w*/) { return average_pool_to(x, 2); };
+  const auto normalize = [](const Var& x, const Var& /*w*/) { return local_response_norm(x, kLrnAlpha); };
+  cases.push_back(
+      after_relu(average_pool_case({2, 4, 4, 8}, 2, {2, 2}, {2, 2}), {2, 4, 4, 8}, average, {}, false));
+  cases.push_back(after_relu(lrn_case(16), {2, 3, 2, 16}, normalize, {}, false));
+  return cases;
 }
 
 Case dropout_case() {
@@ -203,7 +241,7 @@ Case convolution_case(const ConvCase& conv) {
 }
 
 std::vector<Case> layer_cases() {
-  return {
+  std::vector<Case> cases{
       convolution_case({2, 13, 11, 3, 16, 7, 7, 2, 3}),
       convolution_case({3, 7, 7, 16, 72, 3, 3, 1, 1}),
       convolution_case({2, 6, 5, 8, 24, 5, 5, 1, 2, true, 8}),
@@ -234,6 +272,8 @@ std::vector<Case> layer_cases() {
       dropout_case(),
       warp_case(),
   };
+  std::ranges::copy(masking_cases(), std::back_inserter(cases));
+  return cases;
 }
 
 }  // namespace posegrad::cases

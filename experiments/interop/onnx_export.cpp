@@ -69,9 +69,10 @@ class OnnxTranslator {
       return graph_.node(
           "LRN", inputs,
           {{"size", int64_t{5}}, {"alpha", static_cast<float>(5 * kernel.settings.at("number"))}});
-    if (op == "relu") return graph_.node("Relu", inputs);
-    require(op == "add", "ONNX export does not know the op {}", op);
-    return kernel.reads.size() == 1 ? inputs[0] : graph_.node("Add", {inputs[0], read(kernel.reads[1])});
+    require(op == "add" || op == "relu", "ONNX export does not know the op {}", op);
+    const std::string sum =
+        kernel.reads.size() == 1 ? inputs[0] : graph_.node("Add", {inputs[0], read(kernel.reads[1])});
+    return op == "relu" ? graph_.node("Relu", {sum}) : sum;
   }
 
   /// [taps, taps, in, out] to [out, in, taps, taps].

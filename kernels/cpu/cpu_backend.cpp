@@ -46,6 +46,9 @@ class CpuBackend final : public Backend {
   }
 
   void convolve(const Convolution& convolution) override {
+    if (convolution.bias_gradient)
+      run({{convolution.depth(), convolution.columns(), convolution.first.dtype == DType::f64},
+           ColumnSum{convolution.second, convolution.bias_gradient}});
     const DType dtype = convolution.first.dtype;
     const bool over_pixels = convolution.pass == ConvPass::weight_gradient;
     const bool in_pairs = dtype == DType::bf16 && chosen_instruction_set() == InstructionSet::avx512_bf16 &&

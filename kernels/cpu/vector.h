@@ -27,7 +27,7 @@ struct Vector {
   using Mask = hn::Mask<Floats>;
   template <class T>
   using Narrow = hn::Rebind<T, Floats>;
-  static constexpr int kLanes = N;
+  static constexpr int kLanes = N, kAlignment = 1;
 
   hn::Vec<Floats> raw;
 

@@ -35,10 +35,12 @@ struct Epilogue {
   Sink result;
   View bias;
   bool with_relu = false;
+  View relu_output{};  ///< Masks a data gradient, where x came from a ReLU. It has the result's shape.
 
   template <class At>
   POSEGRAD_INLINE void operator()(int row, At at, ValueOf<At> sum) const {
     if (bias) sum = sum + at.load(bias, 0);
+    if (relu_output) sum = relu_gradient(at.load(relu_output, row), sum);
     at.store(result, row, with_relu ? relu(sum) : sum);
   }
 };
@@ -49,8 +51,10 @@ struct Convolution {
   ConvShape shape;
   View first, second;
   Epilogue epilogue;
-  PackedWeights* packed =
-      nullptr;  ///< Where a back end may keep the weights of a forward pass, if they are frozen.
+  /// Where a back end may keep the weights of a forward pass, if they are frozen.
+  PackedWeights* packed = nullptr;
+  /// With the weight gradient: [1, out channels], the column sums of dy. Optional.
+  Sink bias_gradient{};
 
   /// The pass as a matrix product: [rows, depth] times [depth, columns].
   POSEGRAD_INLINE int rows() const {

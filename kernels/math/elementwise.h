@@ -5,7 +5,7 @@
 namespace posegrad::kernels {
 
 /// y = scale * x + shift, between any storage types and pitches; without x, y = shift.
-/// It is also the copy, the cast, the fill and the concat kernel.
+/// It is also the copy, the cast and the fill.
 struct Affine {
   View x;
   Sink y;
@@ -31,7 +31,30 @@ struct Product {
   }
 };
 
-enum class Function : std::uint8_t { relu, abs, sqrt, reciprocal, exp, log, sigmoid, softplus, tanh };
+/// y = max(a + b, 0), the end of a residual block; without b, a plain ReLU.
+struct AddRelu {
+  View a, b;
+  Sink y;
+
+  template <class Columns>
+  POSEGRAD_INLINE void map(int row, Columns columns) const {
+    columns(
+        [&](auto at) { at.store(y, row, relu(b ? at.load(a, row) + at.load(b, row) : at.load(a, row))); });
+  }
+};
+
+/// dx = dy where a ReLU's output y is positive, and 0 elsewhere.
+struct ReluGradient {
+  View y, dy;
+  Sink dx;
+
+  template <class Columns>
+  POSEGRAD_INLINE void map(int row, Columns columns) const {
+    columns([&](auto at) { at.store(dx, row, relu_gradient(at.load(y, row), at.load(dy, row))); });
+  }
+};
+
+enum class Function : std::uint8_t { abs, sqrt, reciprocal, exp, log, sigmoid, softplus, tanh };
 
 /// out = f(x); or, given dy, out = dy * f'(x). Where f has a corner or a vertical tangent, f' is 0.
 struct Unary {
@@ -50,7 +73,6 @@ struct Unary {
   template <class Real>
   POSEGRAD_INLINE std::array<Real, 2> evaluate(Real v) const {
     switch (function) {
-      case Function::relu: return {v <= 0 ? 0 : v, Real(v <= 0 ? 0 : 1)};
       case Function::abs: return {std::abs(v), Real((v > 0) - (v < 0))};
       case Function::sqrt: return {std::sqrt(v), v == 0 ? 0 : Real(0.5) / std::sqrt(v)};
       case Function::reciprocal: return {1 / v, -1 / (v * v)};
@@ -146,29 +168,21 @@ struct Broadcast {
   }
 };
 
-/// sums[column] = the sum of x[:, column], which is a bias's gradient. Given `relu_output`, x is first
-/// masked and stored in `masked`, so that one pass over a layer's gradient undoes its bias and its ReLU.
+/// sums[column] = the sum of x[:, column].
 struct ColumnSum {
   static constexpr int kSums = 1;
 
   View x;
   Sink sums;
-  View relu_output{};
-  Sink masked{};
 
   template <class At>
   POSEGRAD_INLINE std::array<ValueOf<At>, 1> terms(int /*group*/, int row, At at) const {
-    auto value = at.load(x, row);
-    if (relu_output) {
-      value = relu_gradient(at.load(relu_output, row), value);
-      at.store(masked, row, value);
-    }
-    return {value};
+    return {at.load(x, row)};
   }
 
   template <class Real>
   POSEGRAD_INLINE void finish(int /*group*/, int column, std::array<Real, 1> total) const {
-    if (sums) write(sums, 0, column, total[0]);
+    write(sums, 0, column, total[0]);
   }
 };
 

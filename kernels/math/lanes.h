@@ -41,11 +41,30 @@ struct Lanes {
     });
   }
 
-  /// The columns `shift` places along, reading zero outside [0, columns).
-  POSEGRAD_INLINE V load_beside(const View& view, int64_t row, int shift, int columns) const {
-    const int first = column + shift;
-    return with_element<Real>(view, row, first, [&](const auto* source) {
-      return V::load_between(source, -first, columns - first);
+  /// The columns from `Reach` places before these to `Reach` after, with zeros outside [0, columns).
+  template <int Reach>
+  POSEGRAD_INLINE std::array<V, 2 * Reach + 1> load_around(const View& view, int64_t row, int columns) const {
+    return with_element<Real>(view, row, column, [&](const auto* source) {
+      std::array<V, 2 * Reach + 1> shifted;
+      if constexpr (V::kAlignment > 1) {  // Three whole packs, whose lanes only change registers.
+        constexpr int kLanes = V::kLanes;
+        const std::array packs{column > 0 ? V::load(source - kLanes) : V(0), V::load(source),
+                               column + kLanes < columns ? V::load(source + kLanes) : V(0)};
+        POSEGRAD_UNROLL
+        for (int i = 0; i < (2 * Reach + 1) * kLanes; ++i) {
+          const int from = kLanes - Reach + i / kLanes + i % kLanes;
+          shifted[i / kLanes].lanes[i % kLanes] = packs[from / kLanes].lanes[from % kLanes];
+        }
+      } else {
+        const bool inside = column >= Reach && column + V::kLanes + Reach <= columns;
+        POSEGRAD_UNROLL
+        for (int shift = -Reach; shift <= Reach; ++shift) {
+          shifted[shift + Reach] =
+              inside ? V::load(source + shift)
+                     : V::load_between(source + shift, -column - shift, columns - column - shift);
+        }
+      }
+      return shifted;
     });
   }
 

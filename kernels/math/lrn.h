@@ -23,13 +23,11 @@ struct Lrn {
   POSEGRAD_INLINE void map(int row, Columns columns) const {
     columns([&]<class At>(At at) {
       using V = ValueOf<At>;
+      const auto around = at.template load_around<2>(x, row, channels);
       V squares(0);
       POSEGRAD_UNROLL
-      for (int shift = -2; shift <= 2; ++shift) {
-        const V value = at.load_beside(x, row, shift, channels);
-        squares = multiply_add(value, value, squares);
-      }
-      at.store(y, row, at.load(x, row) / power_three_quarters(V(1) + V(strength) * squares));
+      for (const V& value : around) squares = multiply_add(value, value, squares);
+      at.store(y, row, around[2] / power_three_quarters(V(1) + V(strength) * squares));
     });
   }
 };
@@ -41,28 +39,27 @@ struct LrnBackward {
   Sink dx;
   int channels;
   double strength;
+  bool after_relu;  ///< x is a ReLU's output, whose mask dx gets.
 
   template <class Columns>
   POSEGRAD_INLINE void map(int row, Columns columns) const {
     columns([&]<class At>(At at) {
       using V = ValueOf<At>;
-      std::array<V, 9> squares;  // Of x, shifted by -4 to 4.
+      auto squares = at.template load_around<4>(x, row, channels);
+      const V own = squares[4];
       POSEGRAD_UNROLL
-      for (int i = 0; i < 9; ++i) {
-        const V value = at.load_beside(x, row, i - 4, channels);
-        squares[i] = value * value;
-      }
+      for (V& value : squares) value = value * value;
       const auto s = [&](int i) {
         return V(1) +
                V(strength) * (squares[i] + squares[i + 1] + squares[i + 2] + squares[i + 3] + squares[i + 4]);
       };
+      const auto gradients = at.template load_around<2>(dy, row, channels);
+      const auto outputs = at.template load_around<2>(y, row, channels);
       V sum(0);
       POSEGRAD_UNROLL
-      for (int i = 0; i < 5; ++i) {
-        sum = sum + at.load_beside(dy, row, i - 2, channels) * at.load_beside(y, row, i - 2, channels) / s(i);
-      }
-      at.store(dx, row,
-               at.load(dy, row) / power_three_quarters(s(2)) - V(1.5 * strength) * at.load(x, row) * sum);
+      for (int i = 0; i < 5; ++i) sum = sum + gradients[i] * outputs[i] / s(i);
+      const V gradient = gradients[2] / power_three_quarters(s(2)) - V(1.5 * strength) * own * sum;
+      at.store(dx, row, after_relu ? relu_gradient(own, gradient) : gradient);
     });
   }
 };

@@ -13,6 +13,7 @@ struct Pack {
   using Real = Scalar;
   using Mask = std::array<bool, N>;
   static constexpr int kLanes = N;
+  static constexpr int kAlignment = Aligned ? N : 1;  ///< Of the first column.
 
   std::array<Real, N> lanes;
 

@@ -72,9 +72,12 @@ class OutputsOver {
 
 /// The first of equal maxima wins, and NaN spreads. `winners` (u8, optional) receives the winning tap.
 struct MaxPool {
+  static constexpr int kNoWinner = 255;
+
   View x;
   Sink y, winners;
   Window window;
+  bool after_relu;  ///< A maximum of 0 then has no winner, which is the ReLU's mask at no cost.
 
   template <class Columns>
   POSEGRAD_INLINE void map(int row, Columns columns) const {
@@ -94,6 +97,7 @@ struct MaxPool {
         });
       });
       at.store(y, row, select(equal(magnitudes, magnitudes), best, magnitudes));
+      if (after_relu) winner = select(best <= V(0), V(kNoWinner), winner);
       if (winners) winner.store(winners.at<std::uint8_t>(row, at.column));
     });
   }
@@ -128,6 +132,7 @@ struct WindowMean {
   View source;
   Sink result;
   Window window;
+  View relu_output{};  ///< Masks a gradient.
 
   template <class Columns>
   POSEGRAD_INLINE void map(int row, Columns columns) const {
@@ -136,6 +141,7 @@ struct WindowMean {
       using V = ValueOf<At>;
       V sum(0);
       neighbours([&](int neighbour, int /*tap*/) { sum = sum + at.load(source, neighbour); });
+      if (relu_output) sum = relu_gradient(at.load(relu_output, row), sum);
       at.store(result, row, sum / V(window.taps()));
     });
   }
