@@ -5,6 +5,7 @@
 #include <set>
 
 #include "autograd/ops.h"
+#include "bench/coordinate_net.h"
 #include "bench/harness.h"
 #include "bench/onednn.h"
 #include "kernels/backend.h"
@@ -41,6 +42,14 @@ std::vector<ConvCase> convolutions_of(const std::function<void(nn::Parameters&)>
   return found;
 }
 
+/// From batch, side, in, out, kernel and stride. The images are not quite square.
+std::vector<ConvCase> listed(std::initializer_list<std::array<int, 6>> sizes) {
+  std::vector<ConvCase> shapes;
+  for (const auto& [batch, side, in, out, kernel, stride] : sizes)
+    shapes.push_back({batch, side, side + 1, in, out, kernel, kernel, stride, kernel / 2, false});
+  return shapes;
+}
+
 std::map<std::string, std::vector<ConvCase>> shapes_by_model() {
   const auto images = [](Shape shape) { return Tensor(std::move(shape), DType::f32, Device::cpu); };
   const auto posenet = [&](int size, double width) {
@@ -49,18 +58,6 @@ std::map<std::string, std::vector<ConvCase>> shapes_by_model() {
                                                                {.training = true}, DType::f32);
     });
   };
-  std::vector<ConvCase> unused;
-  // Batch, side, in, out, kernel and stride.
-  for (const auto& [batch, side, in, out, kernel, stride] : {std::array{1, 57, 67, 93, 3, 1},
-                                                             {1, 112, 24, 40, 5, 1},
-                                                             {3, 37, 19, 51, 3, 2},
-                                                             {7, 23, 131, 77, 1, 1},
-                                                             {16, 45, 10, 35, 7, 1},
-                                                             {64, 9, 200, 120, 3, 1},
-                                                             {256, 5, 100, 250, 1, 1},
-                                                             {256, 16, 33, 47, 4, 2}}) {
-    unused.push_back({batch, side, side + 1, in, out, kernel, kernel, stride, kernel / 2, false});
-  }
   return {
       {"full", posenet(224, 1)},
       {"quarter", posenet(64, 0.25)},
@@ -70,7 +67,28 @@ std::map<std::string, std::vector<ConvCase>> shapes_by_model() {
       {"heatmap", convolutions_of([&](nn::Parameters& parameters) {
          models::HeatmapNet(parameters, {64, 0.5})({32, {64, 0.5}, DType::f32, Device::cpu}, DType::f32, {});
        })},
-      {"unused", unused}};
+      {"coordinates", convolutions_of([&](nn::Parameters& parameters) {
+         CoordinateNet{parameters}(images({16, 128, 128, 3}), {});
+       })},
+      {"unused", listed({{1, 57, 67, 93, 3, 1},
+                         {1, 112, 24, 40, 5, 1},
+                         {3, 37, 19, 51, 3, 2},
+                         {7, 23, 131, 77, 1, 1},
+                         {16, 45, 10, 35, 7, 1},
+                         {64, 9, 200, 120, 3, 1},
+                         {256, 5, 100, 250, 1, 1},
+                         {256, 16, 33, 47, 4, 2}})},
+      {"thin", listed({{8, 96, 1, 8, 3, 1},
+                       {16, 64, 1, 20, 5, 2},
+                       {8, 80, 2, 2, 3, 1},
+                       {4, 120, 3, 3, 5, 1},
+                       {32, 40, 4, 24, 1, 1},
+                       {16, 48, 6, 12, 3, 2},
+                       {16, 56, 12, 6, 1, 2},
+                       {8, 72, 24, 1, 3, 1},
+                       {32, 20, 20, 20, 5, 1},
+                       {16, 30, 96, 2, 3, 1},
+                       {16, 28, 5, 128, 1, 1}})}};
 }
 
 /// The three passes of a shape are timed one after another, and share this.
@@ -119,7 +137,8 @@ void add_convolution_benchmarks(const Target& target) {
     for (const ConvCase& shape : shapes) {
       for (const auto& [name, which] :
            {std::pair("forward", forward), {"data", data_gradient}, {"weights", weight_gradient}}) {
-        const bool reads_images = model != "unused" && shape.height == shapes[0].height && shape.stride == 2;
+        const bool reads_images =
+            model != "unused" && model != "thin" && shape.height == shapes[0].height && shape.stride == 2;
         if (reads_images && which == data_gradient) continue;
         target.add(fmt::format("conv/{}/{}/{}", model, shape_name(shape), name), [=, pass = which] {
           Workload work = convolution(shape, pass, target);

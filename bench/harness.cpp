@@ -117,13 +117,17 @@ void Target::add_total(const std::string& work) const {
   const auto body = [name](benchmark::State& state) {
     Times sum;
     double worst = HUGE_VAL;
+    int slow = 0;
     for (const auto& [part, times] : timed[name]) {
       sum = {sum.ours + times.ours, sum.peers + times.peers, times.peer};
       worst = std::min(worst, times.peers / times.ours);
+      slow += times.peers < 0.7 * times.ours ? 1 : 0;
     }
     while (state.KeepRunning()) state.SetIterationTime(sum.ours);
     state.counters["parts"] = static_cast<double>(timed[name].size());
-    if (sum.peers > 0) state.counters.insert({{"x_" + sum.peer, sum.peers / sum.ours}, {"x_worst", worst}});
+    if (sum.peers > 0)
+      state.counters.insert(
+          {{"x_" + sum.peer, sum.peers / sum.ours}, {"x_worst", worst}, {"under_0.7x", slow}});
   };
   benchmark::RegisterBenchmark(name.c_str(), body)
       ->Unit(benchmark::kMillisecond)

@@ -1,6 +1,7 @@
 // Whole training steps, inference, and inspection.
 
 #include "autograd/ops.h"
+#include "bench/coordinate_net.h"
 #include "bench/harness.h"
 #include "experiments/matching/lesson.h"
 #include "experiments/run/progress.h"
@@ -136,6 +137,32 @@ Workload matcher_training(const Target& target, Json choices) {
       step, [steps, &step] { step(); }, steps->settings.batch);
 }
 
+/// An L1 loss against a constant target, on one batch that stays in place.
+struct CoordinateSteps {
+  nn::Parameters parameters;
+  CoordinateNet network{parameters};
+  std::optional<nn::Optimizer> optimizer;
+  std::optional<nn::TrainingStep> step;
+
+  CoordinateSteps(const Target& target, int size, int batch) : parameters(target.precision, target.device) {
+    parameters.initialize(1);
+    cases::Inputs random(target.device, target.precision, target.precision);
+    const Tensor images = random.activation({batch, size, size, 3}, 0.25, 0.5).value();
+    const Tensor labels = random.constant({batch, size / 4, size / 4, CoordinateNet::kOutputs});
+    step.emplace(optimizer.emplace(parameters, UpdateRule{UpdateRule::Kind::adam, 1e-4}),
+                 [this, images, labels](const nn::Mode& mode) {
+                   return mean(abs(cast(network(images, mode), DType::f32) - labels));
+                 });
+  }
+};
+
+Workload coordinate_training(const Target& target, int size, int batch) {
+  const auto steps = std::make_shared<CoordinateSteps>(target, size, batch);
+  const nn::TrainingStep& step = steps->step.value();
+  return of_step(
+      step, [steps, &step] { step(); }, batch);
+}
+
 }  // namespace
 
 void add_model_benchmarks(const Target& target) {
@@ -149,6 +176,8 @@ void add_model_benchmarks(const Target& target) {
     target.add(fmt::format("infer/{}/1", name), [=] { return inference(target, layout, 1); });
     target.add(fmt::format("inspect/{}/32", name), [=] { return inspection(target, layout); });
   }
+  target.add("train/coordinates/16", [=] { return coordinate_training(target, 128, 16); });
+  target.add("train/coordinates96/16", [=] { return coordinate_training(target, 96, 16); });
   target.add("train/dense/8", [=] { return matcher_training(target, Json::object()); });
   target.add("train/heatmap/32", [=] {
     return matcher_training(target, {{"recipe", "paper"}, {"size", 64}, {"width", 0.5}});

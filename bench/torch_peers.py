@@ -14,11 +14,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from torch_coordinates import CoordinateLoss
 from torch_matchers import DenseLoss, HeatmapLoss
 from torch_posenet import PoseNet, joint_loss
 
 Work = Callable[[], object]
 POSENETS = {"full": (224, 1.0), "quarter": (64, 0.25)}
+COORDINATE_SIDES = {"coordinates": 128, "coordinates96": 96}
 
 
 @dataclass
@@ -57,6 +59,9 @@ def training(peer: Peer, name: str, batch: int) -> Work:
         network, inputs = DenseLoss(), [peer.images(2 * batch, 160, 224, 8)]
     elif name == "heatmap":
         network, inputs = HeatmapLoss(), [peer.images(batch, 64, 64, channels) for channels in (4, 3, 1)]
+    elif side := COORDINATE_SIDES.get(name):
+        network = CoordinateLoss()
+        inputs = [peer.images(batch, side, side, 3), peer.images(batch, side // 4, side // 4, 5)]
     else:
         network, inputs = peer.posenet(name), [peer.images(batch, POSENETS[name][0], POSENETS[name][0], 3)]
     forward = peer.prepare(network)

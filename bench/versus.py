@@ -23,8 +23,8 @@ def contests(device: str) -> dict[str, list[str]]:
     for precision in ("fp32", "bf16"):
         for batch in (32, 256) if device == "cuda" else (32,):
             found[f"train/full/{batch}/{precision}"] = [*torch, *(f"{mode} without LRN" for mode in torch)]
-        for work in ("train/quarter/32", "train/dense/8", "train/heatmap/32"):
-            found[f"{work}/{precision}"] = torch
+        for work in ("quarter/32", "coordinates/16", "coordinates96/16", "dense/8", "heatmap/32"):
+            found[f"train/{work}/{precision}"] = torch
     found["infer/full/1/fp32"] = (
         torch if device == "cuda" else ["eager", "onnxruntime", "onnxruntime without LRN"]
     )
