@@ -252,6 +252,10 @@ std::vector<Case> layer_cases() {
       convolution_case({2, 8, 8, 16, 8, 4, 4, 2, 1}),
       convolution_case({1, 2, 2, 1, 1, 5, 5, 1, 2}),
       convolution_case({2, 3, 4, 6, 10, 1, 3, 1, 2, false}),
+      // A GPU pairs these images' pixels, and has kernels of its own for 1x1.
+      convolution_case({2, 9, 12, 3, 16, 7, 7, 2, 3}),
+      convolution_case({1, 6, 8, 2, 5, 3, 4, 2, 2, false}),
+      convolution_case({2, 9, 8, 24, 136, 1, 1, 1, 0}),
       // The CPU takes these through Winograd's transform: with one block of tiles and with many.
       convolution_case({4, 16, 15, 43, 70, 3, 3, 1, 1, false, 8}),
       convolution_case({5, 14, 13, 32, 40, 5, 5, 1, 2, false}),

@@ -1,59 +1,88 @@
 #pragma once
 
-// How weights reach the register tile, and how its sums leave.
+// How operands reach the register tile: as panels, with a row of words for each step of the depth.
 
 #include "kernels/cpu/conv_tile.h"
-#include "kernels/cpu/workers.h"
+#include "kernels/math/convolution.h"
 
 namespace posegrad::kernels::POSEGRAD_ISA {
 
-/// Packs one tap of the forward pass or the data gradient: the `words` of depth, each as `width` result
-/// columns from `first`.
-template <class Format>
-void pack_tap(const Convolution& conv, int tap, Range words, int first, int width,
-              typename Format::Real* target) {
-  using Element = typename Format::Element;
-  using Real = typename Format::Real;
-  const int channels = conv.shape.in_channels;
-  if (conv.pass == ConvPass::forward) {
-    const auto row = [&](int i) {
-      return conv.second.template at<Element>(tap * channels + words.first * Format::kPerWord + i, first);
+/// Packs `width` columns of the rows `row(0)` to `row(count - 1)` into words, in whole vectors. Lanes past
+/// the last column hold whatever follows it, and reach only sums that are never stored.
+template <class Format, class Row>
+void pack_rows(Row row, int count, int width, typename Format::Real* target, int64_t target_pitch) {
+  const auto pack = [&]<int Lanes>(int columns) {
+    const auto pack_word = [&](const auto* first, const auto* second) {
+      for (int column = 0; column < columns; column += Format::V::kLanes)
+        Format::template interleave<Lanes>(first + column, second == nullptr ? nullptr : second + column)
+            .store(target + column);
+      target += target_pitch;
     };
-    pack_rows<Format>(row, words.size() * Format::kPerWord, width, target, width);
-    return;
-  }
-  // Flipped and transposed. The words of a weight's row are pairs of output channels already.
-  const int flipped = conv.shape.window.taps() - 1 - tap;
-  for (int top = words.first; top < words.last; top += 16) {
-    for (int column = 0; column < width; ++column) {
-      const Element* row =
-          conv.second.template at<Element>(flipped * channels + lesser(first + column, channels - 1), 0);
-      for (int64_t word = top; word < lesser(top + 16, words.last); ++word)
-        memcpy(target + (word - words.first) * width + column, row + word * Format::kPerWord, sizeof(Real));
+    int i = 0;
+    for (; i + Format::kPerWord <= count; i += Format::kPerWord) {
+      const auto* second = row(i + Format::kPerWord - 1);
+      if (second == nullptr) __builtin_unreachable();
+      pack_word(row(i), second);
     }
+    if (i < count) pack_word(row(i), decltype(row(i)){});
+  };
+  // A thin row has no inner loop, and no store that needlessly straddles two cache lines.
+  constexpr int kLanes = Format::V::kLanes;
+  if constexpr (Format::kPerWord == 2) {
+    if (width <= 4) return pack.template operator()<4>(1);
+    if (width <= 8) return pack.template operator()<8>(1);
   }
+  width <= kLanes ? pack.template operator()<kLanes>(1) : pack.template operator()<kLanes>(width);
 }
 
-/// Takes `count` rows of a panel's sums through the epilogue, to their `rows` of the result. A negative row
-/// is left out.
-template <class Real>
-void store_sums(const Convolution& conv, const Real* sums, int pitch, const int* rows, int count,
-                int first_column, int width) {
-  // Stating the types lets the compiler drop their branches from the loop.
-  constexpr DType kReal = std::is_same_v<Real, double> ? DType::f64 : DType::f32;
-  const auto store_as = [&](DType stored) {
-    Epilogue epilogue = conv.epilogue;
-    epilogue.bias.dtype = kReal;
-    epilogue.result.dtype = stored;
-    Columns<Real>{first_column, lesser(first_column + width, conv.columns())}([&]<class At>(At at) {
-      for (int i = 0; i < count; ++i) {
-        if (rows[i] >= 0)
-          epilogue(rows[i], at, ValueOf<At>::load(sums + (i * pitch + at.column - first_column)));
-      }
-    });
+/// Packs the weights of the forward pass or the data gradient: the elements `depth`, which count
+/// tap * channels + channel, for `width` result columns from `first`.
+template <class Format>
+[[gnu::noinline, gnu::flatten]] void pack_weights(const Convolution& conv, Range depth, int first, int width,
+                                                  typename Format::Real* target) {
+  using Element = typename Format::Element;
+  using V = typename Format::V;
+  const View weights = conv.second;
+  if (conv.pass == ConvPass::forward) {
+    return pack_rows<Format>([&](int i) { return weights.at<const Element>(depth.first + i, first); },
+                             depth.size(), width, target, width);
+  }
+
+  // Flipped and transposed.
+  const int channels = conv.shape.out_channels;
+  const int columns = conv.shape.in_channels;
+  const auto row_of = [&, taps = conv.shape.window.taps()](int tap, int column) {
+    return weights.at<const Element>((taps - 1 - tap) * columns + lesser(first + column, columns - 1), 0);
   };
-  const DType stored = conv.epilogue.result.dtype;
-  stored == kReal ? store_as(kReal) : store_as(stored);
+  if (channels % Format::kPerWord != 0) {  // Words straddle taps.
+    auto* elements = reinterpret_cast<Element*>(target);
+    for (int i = 0; i < round_up(depth.size(), Format::kPerWord); ++i) {
+      const int tap = (depth.first + i) / channels;
+      const int channel = (depth.first + i) % channels;
+      for (int column = 0; column < width; ++column)
+        elements[(i / 2 * width + column) * 2 + i % 2] =
+            i < depth.size() ? row_of(tap, column)[channel] : Element{};
+    }
+    return;
+  }
+  for (int column = 0; column < width; column += V::kLanes) {
+    for (int top = depth.first; top < depth.last;) {
+      const int channel = top % channels;
+      const int count = lesser(lesser(channels - channel, depth.last - top), V::kLanes * Format::kPerWord);
+      std::array<V, V::kLanes> square;
+      POSEGRAD_UNROLL
+      for (int i = 0; i < V::kLanes; ++i)
+        square[i] =
+            V::load(reinterpret_cast<const typename V::Real*>(row_of(top / channels, column + i) + channel));
+      transpose(square);
+      auto* words = target + int64_t{top - depth.first} / Format::kPerWord * width + column;
+      POSEGRAD_UNROLL
+      for (int i = 0; i < V::kLanes; ++i) {
+        if (i * Format::kPerWord < count) square[i].store(words + i * width);
+      }
+      top += count;
+    }
+  }
 }
 
 }  // namespace posegrad::kernels::POSEGRAD_ISA

@@ -1,6 +1,7 @@
 #include "kernels/cpu/conv_plan.h"
 
 #include <algorithm>
+#include <map>
 
 namespace posegrad::kernels {
 namespace {
@@ -42,8 +43,6 @@ std::vector<Span> backward_spans(const Axis& axis) {
   return spans;
 }
 
-}  // namespace
-
 std::vector<Block> cut_into_blocks(const Convolution& convolution, int block_pixels) {
   const auto spans_of = convolution.pass == ConvPass::data_gradient ? backward_spans : forward_spans;
   const std::vector<Span> xs = spans_of(convolution.shape.window.x);
@@ -63,33 +62,52 @@ std::vector<Block> cut_into_blocks(const Convolution& convolution, int block_pix
   return blocks;
 }
 
-bool suits_winograd(const Convolution& convolution, int lanes, int direct_rate) {
+}  // namespace
+
+ConvPlan plan_of(const Convolution& convolution, int block_pixels) {
+  constexpr size_t kMostKept = 512;  // Several models' worth.
+  thread_local std::map<std::array<int, 13>, std::vector<Block>> kept;
+  if (kept.size() > kMostKept) kept.clear();
+  const auto& [y, x] = convolution.shape.window;
+  const bool backward = convolution.pass == ConvPass::data_gradient;
+  std::vector<Block>& blocks = kept[{int{backward}, block_pixels, convolution.shape.batch, y.in, y.out,
+                                     y.taps, y.stride, y.padding, x.in, x.out, x.taps, x.stride, x.padding}];
+  if (blocks.empty()) blocks = cut_into_blocks(convolution, block_pixels);
+  const int count = static_cast<int>(blocks.size());
+  if (backward) return {blocks.data(), count, y.out, x.out, y.in, x.in};
+  return {blocks.data(), count, y.in, x.in, y.out, x.out};
+}
+
+ConvMethod choose_method(const Convolution& convolution, int lanes, bool has_winograd, bool has_pairs) {
+  const ConvMethod direct = has_pairs ? ConvMethod::direct_pairs : ConvMethod::direct;
   const auto& [y, x] = convolution.shape.window;
   const auto keeps_size = [taps = x.taps](const Axis& axis) {
     return axis.taps == taps && axis.stride == 1 && axis.padding == taps / 2;
   };
-  if ((x.taps != 3 && x.taps != 5) || !keeps_size(y) || !keeps_size(x) || convolution.first_channels() < 8)
-    return false;
+  const int channels = convolution.first_channels();
+  if (!has_winograd || (x.taps != 3 && x.taps != 5) || !keeps_size(y) || !keeps_size(x) || channels < 8)
+    return direct;
+  const bool in_pairs =
+      has_pairs && x.taps == 3 && (channels % 2 == 0 || convolution.pass == ConvPass::weight_gradient);
 
   // Costs are in vector multiply-adds, and their factors were measured.
+  constexpr double kTransform = 11;  // Of one vector, for each product of a tile.
+  constexpr double kWeightTransform = 12;
   const auto taps_inside = [](const Axis& axis) {
     return greater(axis.in * axis.taps - (axis.taps * axis.taps - 1) / 4, axis.in);
   };
   const double vectors = ceil_div(convolution.columns(), lanes);
-  const double products = vectors * convolution.first_channels();
-  const double direct =
-      1.0 * convolution.shape.batch * taps_inside(y) * taps_inside(x) * products / direct_rate;
+  const double direct_cost = 1.0 * convolution.shape.batch * taps_inside(y) * taps_inside(x) * vectors *
+                             channels / (has_pairs ? 2 : 1);
+  const int height = in_pairs ? 4 : 6;
   const double tiles =
-      1.0 * convolution.shape.batch * ceil_div(y.in, 7 - y.taps) * ceil_div(x.in, 7 - x.taps);
-  const double transforms = 450 * (vectors + ceil_div(convolution.first_channels(), lanes));
-  return tiles * (40 * products + transforms) + 36 * 25 * products < direct;
-}
-
-ConvPlan plan_of(const Convolution& convolution, const std::vector<Block>& blocks) {
-  const auto& [y, x] = convolution.shape.window;
-  const int count = static_cast<int>(blocks.size());
-  if (convolution.pass == ConvPass::data_gradient) return {blocks.data(), count, y.out, x.out, y.in, x.in};
-  return {blocks.data(), count, y.in, x.in, y.out, x.out};
+      1.0 * convolution.shape.batch * ceil_div(y.in, height + 1 - y.taps) * ceil_div(x.in, 7 - x.taps);
+  const double words = vectors * channels / (in_pairs ? 2 : 1);
+  const double cost =
+      6 * height *
+      (tiles * (1.1 * words + kTransform * (vectors + ceil_div(channels, lanes))) + kWeightTransform * words);
+  if (cost >= direct_cost) return direct;
+  return in_pairs ? ConvMethod::winograd_pairs : ConvMethod::winograd;
 }
 
 }  // namespace posegrad::kernels

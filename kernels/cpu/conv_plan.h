@@ -31,17 +31,57 @@ struct ConvPlan {
   int source_height, source_width, result_height, result_width;
 };
 
-/// Cuts a pass into blocks of at most `block_pixels`. For the weight gradient, the result is dy.
-std::vector<Block> cut_into_blocks(const Convolution& convolution, int block_pixels);
+/// Cuts a pass into blocks of at most `block_pixels`. For the weight gradient, the result is dy. The blocks
+/// last until this thread's next call.
+ConvPlan plan_of(const Convolution& convolution, int block_pixels);
 
-ConvPlan plan_of(const Convolution& convolution, const std::vector<Block>& blocks);
+/// How a pass is computed.
+enum class ConvMethod : std::uint8_t { direct, direct_pairs, winograd, winograd_pairs };
 
-/// Whether Winograd's transform applies, and should beat a direct product that does `direct_rate`
-/// multiply-adds in each of a vector's `lanes`.
-bool suits_winograd(const Convolution& convolution, int lanes, int direct_rate);
+/// The method that should be fastest, with vectors of `lanes` floats. `pairs` are products of bf16 numbers,
+/// two to a lane.
+ConvMethod choose_method(const Convolution& convolution, int lanes, bool has_winograd, bool has_pairs);
 
-/// The weight gradient reduces over this many pixels at a time, so that a panel of dy stays in the L1 cache.
+/// The weight gradient reduces over this many words at a time, so that a panel of dy stays in the L1 cache.
 constexpr int kBlockPixels = 96;
 constexpr int kMostBlockPixels = 2 * kBlockPixels;
+
+/// For each of a block's pixels: its row in the result, and the source row under its first tap. A tile may
+/// reach past the last pixel: there, the source is the first pixel's and the result is negative.
+struct BlockRows {
+  static constexpr int kRun = 16;  ///< Rows are written this many at a time.
+
+  std::array<int, kMostBlockPixels + kRun> result, source;
+
+  POSEGRAD_INLINE BlockRows(const ConvPlan& plan, const Block& block) {
+    int x = block.first % block.x.count;
+    int y = block.first / block.x.count % block.y.count;
+    int image = block.first / block.x.count / block.y.count;
+    for (int i = 0; i < block.count;) {
+      const int first_result =
+          (image * plan.result_height + block.y.first + y * block.y.step) * plan.result_width +
+          block.x.first + x * block.x.step;
+      const int first_source =
+          (image * plan.source_height + block.y.source + y * block.y.source_step) * plan.source_width +
+          block.x.source + x * block.x.source_step;
+      count_from(first_result, block.x.step, &result[i]);
+      count_from(first_source, block.x.source_step, &source[i]);
+      const int taken = lesser(kRun, block.x.count - x);
+      i += taken;
+      if ((x += taken) < block.x.count) continue;
+      x = 0;
+      if (++y < block.y.count) continue;
+      y = 0;
+      ++image;
+    }
+    count_from(-1, 0, &result[block.count]);
+    count_from(source[0], 0, &source[block.count]);
+  }
+
+ private:
+  POSEGRAD_INLINE static void count_from(unsigned first, unsigned step, int* target) {
+    for (unsigned i = 0; i < kRun; ++i) target[i] = static_cast<int>(first + i * step);
+  }
+};
 
 }  // namespace posegrad::kernels

@@ -2,8 +2,8 @@
 
 // The register tile at the heart of all three convolution passes, and the number formats that it multiplies.
 
-#include "kernels/cpu/conv_plan.h"
 #include "kernels/cpu/vector.h"
+#include "kernels/math/window.h"
 
 namespace posegrad::kernels::POSEGRAD_ISA {
 
@@ -17,7 +17,12 @@ struct Plain {
 
   static V broadcast(const Element* word) { return V(*word); }
   static V accumulate(V a, V b, V sum) { return multiply_add(a, b, sum); }
-  static V interleave(const Element* row, const Element* /*next_row*/) { return V::load(row); }
+  template <int /*Lanes*/>
+  static V interleave(const Element* row, const Element* /*next_row*/) {
+    return V::load(row);
+  }
+  static void store(V numbers, Element* target) { numbers.store(target); }
+  static V number_of(V words, int /*index*/) { return words; }
 };
 
 #ifdef __AVX512BF16__
@@ -33,15 +38,38 @@ struct Bf16Pairs {
     memcpy(&pair, word, sizeof pair);
     return {pair};
   }
+  /// For the last of an odd number of elements. What follows it in memory may be NaN.
+  static V broadcast_half(const Element* word) { return masked(broadcast(word), 0xffff); }
   static V accumulate(V a, V b, V sum) {
     return hn::Vec<V::Floats>{_mm512_dpbf16_ps(sum.raw.raw, reinterpret_cast<__m512bh>(a.raw.raw),
                                                reinterpret_cast<__m512bh>(b.raw.raw))};
   }
-  /// A null `next_row` stands for zeros.
-  static V interleave(const Element* row, const Element* next_row) {
-    const auto low = hn::PromoteTo(V::Words{}, hn::LoadU(V::Narrow<std::uint16_t>{}, &row->bits));
-    const V words = hn::BitCast(V::Floats{}, low);
-    return next_row == nullptr ? words : V(hn::Or(words.raw, V::load(next_row).raw));
+  /// At least `Lanes` words. A null `next_row` stands for zeros.
+  template <int Lanes>
+  static Vector<Lanes> interleave(const Element* row, const Element* next_row) {
+    using Part = Vector<Lanes>;
+    const auto low =
+        hn::PromoteTo(typename Part::Words{}, hn::LoadU(hn::FixedTag<std::uint16_t, Lanes>{}, &row->bits));
+    const Part words = hn::BitCast(typename Part::Floats{}, low);
+    return next_row == nullptr ? words : Part(hn::Or(words.raw, Part::load(next_row).raw));
+  }
+  static void store(V numbers, Element* target) { numbers.store_natively(target); }
+  /// Rounds two vectors, and pairs their lanes.
+  static V join(const std::array<V, 2>& numbers) {
+    const auto halves =
+        reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(numbers[1].raw.raw, numbers[0].raw.raw));
+    const auto lanes = hn::Iota(V::Words{}, 0);
+    const auto order = lanes + hn::ShiftLeft<16>(lanes + hn::Set(V::Words{}, kWidest));
+    return hn::Vec<V::Floats>{_mm512_castsi512_ps(_mm512_permutexvar_epi16(order.raw, halves))};
+  }
+  static V number_of(V words, int index) {
+    if (index == 1) return masked(words, 0xffff0000);
+    return hn::BitCast(V::Floats{}, hn::ShiftLeft<16>(hn::BitCast(V::Words{}, words.raw)));
+  }
+
+ private:
+  static V masked(V words, std::uint32_t bits) {
+    return hn::And(words.raw, hn::BitCast(V::Floats{}, hn::Set(V::Words{}, bits)));
   }
 };
 #endif
@@ -49,18 +77,19 @@ struct Bf16Pairs {
 // AVX-512 has 32 registers, and the others 16.
 constexpr int kAccumulators = kWidest == 16 ? 24 : 12;
 constexpr int kMostVectors = kWidest == 16 ? 4 : 3;
+/// Each row of a tile may need a general register for its address.
+constexpr int kMostRows = 12;
 
-/// `kRows` x `Vectors` sums, held in registers.
-template <class Format, int Vectors>
+/// `Rows` x `Vectors` sums, held in registers.
+template <class Format, int Rows, int Vectors>
 struct Tile {
   using V = typename Format::V;
   using Real = typename Format::Real;
-  using Element = typename Format::Element;
-  static constexpr int kRows = lesser(12, kAccumulators / Vectors);
-  static constexpr int kColumns = Vectors * V::kLanes;
+  static constexpr int kRows = Rows, kVectors = Vectors, kColumns = Vectors * V::kLanes;
 
   std::array<std::array<V, Vectors>, kRows> sums;
 
+  /// Calls `visit(sum, row, column)`.
   template <class Visit>
   void for_each(Visit visit) {
     POSEGRAD_UNROLL
@@ -74,42 +103,33 @@ struct Tile {
     for_each([](V& sum, int /*row*/, int /*column*/) { sum = V(0); });
   }
 
-  /// Adds `steps` outer products of the words at `left(row, step)` and the rows of a packed panel.
-  /// Meanwhile it fetches memory into the cache, from `ahead` on, `advance` bytes with each step.
+  /// Adds the outer product of each row's broadcast word, `left(row)`, and one row of a packed panel.
   template <class Left>
-  void multiply(Left left, const Real* panel, int steps, const void* ahead = nullptr, int64_t advance = 0) {
-    for (int64_t step = 0; step < steps; ++step, panel += kColumns) {
-      if (ahead != nullptr) __builtin_prefetch(static_cast<const char*>(ahead) + step * advance, 0, 2);
-      std::array<V, Vectors> right;
+  void add(Left left, const Real* panel) {
+    std::array<V, Vectors> right;
+    POSEGRAD_UNROLL
+    for (int v = 0; v < Vectors; ++v) right[v] = V::load(panel + v * V::kLanes);
+    POSEGRAD_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const V word = left(row);
       POSEGRAD_UNROLL
-      for (int v = 0; v < Vectors; ++v) right[v] = V::load(panel + v * V::kLanes);
-      POSEGRAD_UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        const V word = Format::broadcast(left(row, step));
-        POSEGRAD_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[row][v] = Format::accumulate(word, right[v], sums[row][v]);
-      }
+      for (int v = 0; v < Vectors; ++v) sums[row][v] = Format::accumulate(word, right[v], sums[row][v]);
     }
   }
 };
 
-/// sums[i, :] += the sum over steps of inputs(step)[i] * panel[step, :], for i in [0, length).
-template <class T, class Inputs>
-void add_outer_products(Inputs inputs, int length, const typename T::Real* panel, int steps,
-                        typename T::Real* sums) {
-  for (int top = 0; top < length; top += T::kRows, sums += T::kRows * T::kColumns) {
-    T tile;
-    tile.clear();
-    tile.multiply(
-        [&](int row, int64_t step) {
-          return reinterpret_cast<const typename T::Element*>(inputs(step) + top + row);
-        },
-        panel, steps);
-    tile.for_each([&](typename T::V sum, int row, int column) {
-      auto* target = sums + row * T::kColumns + column;
-      if (top + row < length) (sum + T::V::load(target)).store(target);
-    });
+/// Covers `count` rows with tiles, and calls `body(tile, first row)` on each. The last may reach past them,
+/// by less than a third of a whole tile.
+template <class Format, int Vectors, class Body>
+void for_tiles(int count, Body body) {
+  constexpr int kRows = lesser(kMostRows, kAccumulators / Vectors);
+  constexpr int kFewRows = ceil_div(kRows, 3);
+  int top = 0;
+  for (; count - top > 2 * kFewRows && top < count; top += kRows) body(Tile<Format, kRows, Vectors>{}, top);
+  if constexpr (2 * kFewRows < kRows) {
+    if (count - top > kFewRows) return body(Tile<Format, 2 * kFewRows, Vectors>{}, top);
   }
+  for (; top < count; top += kFewRows) body(Tile<Format, kFewRows, Vectors>{}, top);
 }
 
 /// A result's columns, cut into panels of nearly equal numbers of vectors.
@@ -118,63 +138,33 @@ class Panels {
  public:
   static constexpr int kLanes = Format::V::kLanes;
 
-  explicit Panels(int columns)
-      : vectors_(ceil_div(columns, kLanes)), count_(ceil_div(vectors_, kMostVectors)) {}
+  /// `even` is for threads that share out the panels.
+  explicit Panels(int columns, bool even = false)
+      : vectors_(ceil_div(columns, kLanes)),
+        count_(round_up(ceil_div(vectors_, kMostVectors), even && vectors_ > kMostVectors ? 2 : 1)) {}
 
   int count() const { return count_; }
   int padded_columns() const { return vectors_ * kLanes; }
   int first_column(int panel) const { return static_cast<int>(int64_t{vectors_} * panel / count_) * kLanes; }
   int width(int panel) const { return first_column(panel + 1) - first_column(panel); }
 
-  /// Calls `body.template operator()<Tile>()` with the panel's type of tile.
-  template <int Vectors = kMostVectors, class Body>
-  void with_tile(int panel, Body body) const {
-    if (width(panel) == Vectors * kLanes) {
-      body.template operator()<Tile<Format, Vectors>>();
-    } else if constexpr (Vectors > 1) {
-      with_tile<Vectors - 1>(panel, body);
-    }
+  /// Calls `body.template operator()<Vectors>()` with the panel's width.
+  template <class Body>
+  void with_vectors(int panel, Body body) const {
+    with_constant<kMostVectors, 1>(width(panel) / kLanes, body);
   }
 
  private:
   int vectors_, count_;
 };
 
-/// Packs `width` columns of the rows `row(0)` to `row(count - 1)` into words, in whole vectors. Lanes past
-/// the last column hold whatever follows it, and reach only sums that are never stored.
-template <class Format, class Row>
-void pack_rows(Row row, int count, int width, typename Format::Real* target, int target_pitch) {
-  for (int i = 0; i < count; i += Format::kPerWord, target += target_pitch) {
-    const auto* first = row(i);
-    const auto* second = Format::kPerWord == 2 && i + 1 < count ? row(i + 1) : nullptr;
-    for (int column = 0; column < width; column += Format::V::kLanes) {
-      Format::interleave(first + column, second == nullptr ? nullptr : second + column)
-          .store(target + column);
-    }
-  }
+/// Part `index` of `count` nearly equal parts of [0, size).
+inline Range part_of(int size, int index, int count) {
+  return {static_cast<int>(int64_t{size} * index / count),
+          static_cast<int>(int64_t{size} * (index + 1) / count)};
 }
 
-/// For each of a block's pixels: its row in the result, and the source row under its first tap.
-struct BlockRows {
-  std::array<int, kMostBlockPixels> result, source;
-
-  BlockRows(const ConvPlan& plan, const Block& block) {
-    int x = block.first % block.x.count;
-    int y = block.first / block.x.count % block.y.count;
-    int image = block.first / block.x.count / block.y.count;
-    for (int i = 0; i < block.count; ++i) {
-      result[i] = (image * plan.result_height + block.y.first + y * block.y.step) * plan.result_width +
-                  block.x.first + x * block.x.step;
-      source[i] =
-          (image * plan.source_height + block.y.source + y * block.y.source_step) * plan.source_width +
-          block.x.source + x * block.x.source_step;
-      if (++x < block.x.count) continue;
-      x = 0;
-      if (++y < block.y.count) continue;
-      y = 0;
-      ++image;
-    }
-  }
-};
+/// A pitch of an odd number of vectors, so that rows fall into different cache sets.
+inline int64_t odd_pitch(int64_t words) { return round_up(words, kWidest) | kWidest; }
 
 }  // namespace posegrad::kernels::POSEGRAD_ISA

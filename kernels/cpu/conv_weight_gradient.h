@@ -1,11 +1,15 @@
 #pragma once
 
-// dw[tap, in, out] = the sum over pixels of x[pixel + tap, in] * dy[pixel, out].
+// dw[tap, in, out] = the sum over pixels of x[pixel + tap, in] * dy[pixel, out]. The bias is the weight of
+// one more input, which is always 1.
 //
-// A task owns a group of panels of dw and a slice of the pixel blocks. Slices are summed in a fixed order,
-// and their number depends on the shape alone.
+// A task owns a rectangle of dw and a slice of the pixel blocks. Slices are summed in a fixed order, and
+// their number depends on the shape alone.
 
-#include "kernels/cpu/conv_tile.h"
+#include "kernels/cpu/conv_epilogue.h"
+#include "kernels/cpu/conv_outer_products.h"
+#include "kernels/cpu/conv_packing.h"
+#include "kernels/cpu/conv_plan.h"
 #include "kernels/cpu/workers.h"
 
 namespace posegrad::kernels::POSEGRAD_ISA {
@@ -18,138 +22,213 @@ class WeightGradient {
   using Element = typename Format::Element;
 
   WeightGradient(const Convolution& convolution, const ConvPlan& plan)
-      : conv_(convolution), plan_(plan), panels_(convolution.columns()), rows_(convolution.rows()) {
-    constexpr int kTasks = 16;
-    constexpr int64_t kCacheBytes = 512 << 10;  // For a task's sums.
-    const int most_slices = greater(1, lesser(plan.block_count, convolution.depth() / 256));
-    const int64_t bytes = sizeof(Real) * rows_ * panels_.padded_columns();
-    groups_ =
-        lesser(panels_.count(), greater(static_cast<int>(ceil_div(bytes, kCacheBytes)), 4 / most_slices));
-    slices_ = lesser(most_slices, ceil_div(kTasks, groups_));
-    if (slices_ > 1) partials_ = static_cast<Real*>(scratch(Scratch::sums, bytes * slices_));
+      : conv_(convolution),
+        plan_(plan),
+        panels_(convolution.columns()),
+        rows_(convolution.rows() + (convolution.bias_gradient ? 1 : 0)),
+        down_(ceil_div(rows_, kMostTaskRows)),
+        across_(ceil_div(panels_.padded_columns(), kMostTaskColumns)) {
+    constexpr int kTasks = 16, kLeastTasks = 4;
+    constexpr int kSlicePixels = 768;  // So many outweigh the cost of clearing and adding one more slice.
+    const int rectangles = down_ * across_;
+    const int wanted = greater(lesser(ceil_div(kTasks, rectangles), convolution.depth() / kSlicePixels),
+                               rows_ < 64 ? kLeastTasks / rectangles : 1);
+    slices_ = static_cast<int>(std::bit_floor<unsigned>(greater(1, lesser(wanted, plan.block_count))));
+    if (slices_ == 1 && rows_ >= 64 && rectangles % 2 != 0) ++down_;
   }
 
   void run() const {
-    parallel_for(slices_ * groups_, [*this](int task) { run_task(task / groups_, task % groups_); });
+    const int64_t slice_size = int64_t{rows_} * panels_.padded_columns();
+    auto* partials = slices_ == 1
+                         ? nullptr
+                         : static_cast<Real*>(scratch(Scratch::sums, sizeof(Real) * slice_size * slices_));
+    const int rectangles = down_ * across_;
+    parallel_for(slices_ * rectangles, [=, this](int task) {
+      const int slice = task / rectangles;
+      Rectangle own = rectangle(task % rectangles);
+      const int64_t bytes = sizeof(Real) * own.rows.size() * own.columns.size();
+      own.sums = slices_ > 1 ? partials + slice * slice_size + own.offset
+                             : static_cast<Real*>(scratch(Scratch::task_sums, bytes));
+      memset(own.sums, 0, bytes);
+      const Range blocks = part_of(plan_.block_count, slice, slices_);
+      for (int block = blocks.first; block < blocks.last; ++block) add_block(plan_.blocks[block], own);
+      if (slices_ == 1) finish(own, own.rows, 0);
+    });
     if (slices_ == 1) return;
-    constexpr int kRowsPerTask = 64;
-    parallel_for(panels_.count() * ceil_div(rows_, kRowsPerTask), [*this](int task) {
-      const int panel = task % panels_.count();
-      const int top = task / panels_.count() * kRowsPerTask;
-      finish(partials_ + offset_of(panel), panel, {top, lesser(top + kRowsPerTask, rows_)});
+    const int parts = slice_size * slices_ > (16 << 10) ? 4 : 1;
+    parallel_for(rectangles * parts, [=, this](int task) {
+      Rectangle own = rectangle(task / parts);
+      own.sums = partials + own.offset;
+      const Range part = part_of(own.rows.size(), task % parts, parts);
+      finish(own, {own.rows.first + part.first, own.rows.first + part.last}, slice_size);
     });
   }
 
  private:
-  /// Rows of dw whose inputs are packed at once, and the pitch that leaves room for a last whole vector.
-  static constexpr int kSegment = 96;
-  static constexpr int kSegmentPitch = kSegment + 16;
+  // A task's sums, and a block of both operands, share the L2 cache.
+  static constexpr int kMostTaskRows = 300, kMostTaskColumns = 320;
 
-  /// Sums are kept panel after panel, each as [rows, width].
-  int64_t offset_of(int panel) const { return int64_t{panels_.first_column(panel)} * rows_; }
+  /// A part of dw. Its sums are kept panel after panel, each as [rows, width].
+  struct Rectangle {
+    Range rows, panels, columns;
+    int64_t offset;  ///< Among a slice's sums.
+    Real* sums = nullptr;
+  };
 
-  void run_task(int slice, int group) const {
-    const Range panels{panels_.count() * group / groups_, panels_.count() * (group + 1) / groups_};
-    const int64_t size = offset_of(panels.last) - offset_of(panels.first);
-    Real* sums = slices_ > 1 ? partials_ + slice * offset_of(panels_.count()) + offset_of(panels.first)
-                             : static_cast<Real*>(scratch(Scratch::task_sums, sizeof(Real) * size));
-    memset(sums, 0, sizeof(Real) * size);
-    const auto block_of = [&](int64_t index) { return plan_.blocks + plan_.block_count * index / slices_; };
-    for (const Block* block = block_of(slice); block != block_of(slice + 1); ++block)
-      add_block(*block, panels, sums);
-    if (slices_ > 1) return;
-    for (int panel = panels.first; panel < panels.last; ++panel) {
-      finish(sums + offset_of(panel) - offset_of(panels.first), panel, {0, rows_});
-    }
+  Rectangle rectangle(int index) const {
+    const Range sixes = part_of(ceil_div(rows_, 6), index / across_, down_);  // Whole tiles, mostly.
+    const Range rows{6 * sixes.first, lesser(6 * sixes.last, rows_)};
+    const Range panels = part_of(panels_.count(), index % across_, across_);
+    const Range columns{panels_.first_column(panels.first), panels_.first_column(panels.last)};
+    return {rows, panels, columns,
+            int64_t{rows.first} * panels_.padded_columns() + int64_t{rows.size()} * columns.first};
   }
 
-  void add_block(const Block& block, Range panels, Real* sums) const {
-    const BlockRows rows(plan_, block);
-    const int steps = ceil_div(block.count, Format::kPerWord);
-    const int left = panels_.first_column(panels.first);
-    const int64_t columns = panels_.first_column(panels.last) - left;
-    auto* inputs = static_cast<Real*>(
-        scratch(Scratch::packed_rows, sizeof(Real) * kMostBlockPixels * (kSegmentPitch + columns)));
-    const auto gradients_of = [&](int panel) {
-      return inputs + int64_t{kMostBlockPixels} * kSegmentPitch +
-             int64_t{steps} * (panels_.first_column(panel) - left);
-    };
-    for (int panel = panels.first; panel < panels.last; ++panel) {
-      const auto row = [&](int i) {
-        return conv_.second.template at<Element>(rows.result[i], panels_.first_column(panel));
-      };
-      pack_rows<Format>(row, block.count, panels_.width(panel), gradients_of(panel), panels_.width(panel));
-    }
+  Real* sums_of(const Rectangle& own, int panel) const {
+    return own.sums + int64_t{own.rows.size()} * (panels_.first_column(panel) - own.columns.first);
+  }
 
-    // Along one line of taps, the rows of dw are consecutive.
+  using Rows = std::array<int, kMostTaskRows + 6>;
+
+  /// Calls `visit(x, row, length)` for each run of a patch that is contiguous in memory, lies inside the
+  /// image and belongs to the `wanted` rows of dw. `x` is for a patch that starts at pixel 0.
+  template <class Visit>
+  void for_runs(const Block& block, Range wanted, Visit visit) const {
     const int channels = conv_.shape.in_channels;
-    const int line_length = block.x.taps * channels;
+    const int taps_in_run = conv_.first.pitch == channels ? block.x.taps : 1;
     for (int line = 0; line < block.y.taps; ++line) {
-      const int first_row = ((block.y.tap + line) * conv_.shape.window.x.taps + block.x.tap) * channels;
-      for (int start = 0; start < line_length; start += kSegment) {
-        const int length = lesser(kSegment, line_length - start);
-        // Packing pays when several vectors of dy meet each input, or when pixels have to be paired.
-        const bool in_place =
-            Format::kPerWord == 1 && columns <= 2 * V::kLanes && conv_.first.pitch == channels;
-        if (!in_place) pack_inputs(rows, block.count, line, {start, start + length}, inputs);
-        for (int i = 0; in_place && i < block.count; ++i)
-          prefetch(conv_.first.template at<Real>(rows.source[i] + (line + 1) * plan_.source_width, start));
-        const Real* image = conv_.first.template at<Real>(line * plan_.source_width, start);
-        for (int panel = panels.first; panel < panels.last; ++panel) {
-          Real* target = sums + offset_of(panel) - offset_of(panels.first) +
-                         int64_t{first_row + start} * panels_.width(panel);
-          panels_.with_tile(panel, [&]<class T>() {
-            const auto add = [&](auto words) {
-              add_outer_products<T>(words, length, gradients_of(panel), steps, target);
-            };
-            if constexpr (Format::kPerWord == 1 && T::kColumns <= 2 * V::kLanes) {
-              if (in_place) return add([&](int64_t i) { return image + int64_t{rows.source[i]} * channels; });
-            }
-            add([&](int64_t i) { return inputs + i * kSegmentPitch; });
-          });
-        }
+      for (int tap = 0; tap < block.x.taps; tap += taps_in_run) {
+        const int start = ((block.y.tap + line) * conv_.shape.window.x.taps + block.x.tap + tap) * channels;
+        const Range run{greater(start, wanted.first), lesser(start + taps_in_run * channels, wanted.last)};
+        if (run.size() > 0)
+          visit(conv_.first.template at<const Element>(line * plan_.source_width + tap, run.first - start),
+                run.first - wanted.first, run.size());
       }
     }
   }
 
-  /// Packs a segment of one line of taps, counted in channels from the line's first tap.
-  void pack_inputs(const BlockRows& rows, int count, int line, Range segment, Real* target) const {
-    const int channels = conv_.shape.in_channels;
-    const bool dense = conv_.first.pitch == channels;
-    for (int start = segment.first; start < segment.last;) {
-      const int shift = line * plan_.source_width + start / channels;
-      const int channel = start % channels;
-      const int length = dense ? segment.last - start : lesser(segment.last - start, channels - channel);
-      const auto row = [&](int i) {
-        return conv_.first.template at<Element>(rows.source[i] + shift, channel);
+  void add_block(const Block& block, const Rectangle& own) const {
+    const BlockRows pixels(plan_, block);
+    std::array<Lookahead, 2> next;
+    if (block.x.count * block.y.count * 2 > plan_.result_width * plan_.result_height) {
+      // The next block mostly goes on where this one ends. The processor itself follows short rows.
+      const int tiles = tiles_in<Format>(own.rows.size(), own.columns.size());
+      const auto after = [&](const View& view, const auto& rows, Range columns) {
+        const int64_t pitch = sizeof(Element) * view.pitch;
+        return Lookahead(view.at<Element>(rows[block.count - 1] + 1, columns.first), pitch,
+                         sizeof(Element) * columns.size(), pitch <= 128 || tiles < 4 ? 0 : block.count,
+                         tiles);
       };
-      pack_rows<Format>(row, count, length, target + (start - segment.first), kSegmentPitch);
-      start += length;
+      next[0] = after(conv_.second, pixels.result, own.columns);
+      if (conv_.shape.window.taps() == 1) next[1] = after(conv_.first, pixels.source, own.rows);
+    }
+    // Packing pays when each word is used by several tiles, or when pixels have to be paired.
+    if constexpr (Format::kPerWord == 1) {
+      if (own.columns.size() <= 2 * V::kLanes || own.rows.size() <= 2 * kMostRows) {
+        for (int panel = own.panels.first; panel < own.panels.last; ++panel)
+          panels_.with_vectors(
+              panel, [&]<int Vectors>() { add_in_place<Vectors>(block, pixels, own, panel, next); });
+        return;
+      }
+    }
+    add_packed(block, pixels, own, next);
+  }
+
+  template <int Vectors>
+  [[gnu::noinline, gnu::flatten]] void add_in_place(const Block& block, const BlockRows& pixels,
+                                                    const Rectangle& own, int panel,
+                                                    std::array<Lookahead, 2>& next) const {
+    std::array<const Real*, std::tuple_size_v<Rows>> inputs;
+    Rows rows;
+    int length = 0;
+    for_runs(block, own.rows, [&](const Real* x, int row, int count) {
+      for (int i = 0; i < count; ++i, ++length) {
+        inputs[length] = x + i;
+        rows[length] = row + i;
+      }
+    });
+    const Real* dy = conv_.second.template at<const Real>(0, panels_.first_column(panel));
+    std::array<int, 2 * kBlockPixels> offsets;  // Of each pixel: in x, and then in dy.
+    for (int i = 0; i < block.count; ++i) {
+      offsets[i] = pixels.source[i] * static_cast<int>(conv_.first.pitch);
+      offsets[kBlockPixels + i] = pixels.result[i] * static_cast<int>(conv_.second.pitch);
+    }
+    const auto* end = offsets.data() + block.count;
+    for_tiles<Format, Vectors>(length, [&]<class T>(T tile, int top) {
+      for (Lookahead& operand : next) operand.fetch();
+      std::array<const Real*, T::kRows> sources;
+      POSEGRAD_UNROLL
+      for (int row = 0; row < T::kRows; ++row) sources[row] = inputs[lesser(top + row, length - 1)];
+      tile.clear();
+      for (const int* at = offsets.data(); at != end; ++at)
+        tile.add([&, x = int64_t{*at}](int row) { return V(sources[row][x]); }, dy + at[kBlockPixels]);
+      store_sums(tile, {top, length}, rows.data(), sums_of(own, panel), true);
+    });
+    if (own.rows.last <= conv_.rows()) return;
+    Tile<Format, 1, Vectors> bias;
+    bias.clear();
+    for (int i = 0; i < block.count; ++i)
+      bias.add([](int /*row*/) { return V(1); }, dy + offsets[kBlockPixels + i]);
+    store_sums(bias, {own.rows.size() - 1, own.rows.size()}, nullptr, sums_of(own, panel), true);
+  }
+
+  void add_packed(const Block& block, const BlockRows& pixels, const Rectangle& own,
+                  std::array<Lookahead, 2>& next) const {
+    const int steps = ceil_div(block.count, Format::kPerWord);
+    const int64_t pitch = odd_pitch(own.rows.size() + greater(V::kLanes, kMostRows));
+    auto* inputs = static_cast<Real*>(
+        scratch(Scratch::packed_rows, sizeof(Real) * kBlockPixels * (pitch + kMostVectors * V::kLanes)));
+    Real* gradients = inputs + steps * pitch;
+    Rows rows;  // Where each input's sums go.
+    int length = 0;
+    for_runs(block, own.rows, [&, x_pitch = conv_.first.pitch](const Element* x, int row, int count) {
+      pack_rows<Format>([&](int i) { return x + pixels.source[i] * x_pitch; }, block.count, count,
+                        inputs + length, pitch);
+      for (int i = 0; i < count; ++i) rows[length++] = row + i;
+    });
+    if (own.rows.last > conv_.rows()) {
+      std::array<Element, Format::kPerWord> ones;
+      ones.fill(convert<Element>(1.0F));
+      for (int step = 0; step < steps; ++step) memcpy(inputs + step * pitch + length, &ones, sizeof(Real));
+      rows[length++] = own.rows.size() - 1;
+    }
+    for (int panel = own.panels.first; length > 0 && panel < own.panels.last; ++panel) {
+      const auto* dy = conv_.second.template at<const Element>(0, panels_.first_column(panel));
+      const auto row = [&, dy_pitch = conv_.second.pitch](int i) { return dy + pixels.result[i] * dy_pitch; };
+      pack_rows<Format>(row, block.count, panels_.width(panel), gradients, panels_.width(panel));
+      panels_.with_vectors(panel, [&]<int Vectors>() {
+        add_outer_products<Format, Vectors>(
+            {inputs, pitch, length, gradients, steps, sums_of(own, panel), rows.data(), true}, next);
+      });
     }
   }
 
-  /// Sums the slices of some rows of one panel into the result.
-  void finish(Real* sums, int panel, Range rows) const {
-    const int first = panels_.first_column(panel);
-    const int width = panels_.width(panel);
-    const int64_t slice_size = offset_of(panels_.count());
-    const Epilogue epilogue = conv_.epilogue;
-    for (int row = rows.first; row < rows.last; ++row) {
-      Columns<Real>{first, lesser(first + width, conv_.columns())}([&]<class At>(At at) {
-        const Real* source = sums + int64_t{row} * width + (at.column - first);
-        auto sum = ValueOf<At>::load(source);
-        for (int slice = 1; slice < slices_; ++slice)
-          sum = sum + ValueOf<At>::load(source + slice * slice_size);
-        epilogue(row, at, sum);
-      });
+  /// Adds up the slices of some of a rectangle's rows, into the gradients.
+  [[gnu::noinline, gnu::flatten]] void finish(const Rectangle& own, Range rows, int64_t slice_size) const {
+    const Sink weights = conv_.epilogue.result;
+    const int weight_rows = conv_.rows();
+    const int columns = conv_.columns();
+    for (int panel = own.panels.first; panel < own.panels.last; ++panel) {
+      const int first = panels_.first_column(panel);
+      const int width = panels_.width(panel);
+      const Real* source = sums_of(own, panel) + int64_t{rows.first - own.rows.first} * width;
+      for (int row = rows.first; row < rows.last; ++row) {
+        for (int column = first; column < first + width; column += V::kLanes, source += V::kLanes) {
+          V sum = V::load(source);
+          for (int slice = 1; slice < slices_; ++slice) sum = sum + V::load(source + slice * slice_size);
+          store_gradient(row < weight_rows ? weights : conv_.bias_gradient, row < weight_rows ? row : 0,
+                         {column, columns}, sum);
+        }
+      }
     }
   }
 
   Convolution conv_;
   ConvPlan plan_;
   Panels<Format> panels_;
-  int rows_, groups_, slices_;
-  Real* partials_ = nullptr;
+  int rows_;
+  int down_, across_;  // Rectangles.
+  int slices_;
 };
 
 }  // namespace posegrad::kernels::POSEGRAD_ISA

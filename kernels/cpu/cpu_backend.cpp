@@ -22,6 +22,10 @@ const SimdKernels& kernels_for(bool fp64) {
   return kPortableKernels;
 }
 
+bool has_pairs(DType dtype) {
+  return dtype == DType::bf16 && chosen_instruction_set() == InstructionSet::avx512_bf16;
+}
+
 class CpuBackend final : public Backend {
  public:
   std::string describe() const override {
@@ -46,37 +50,37 @@ class CpuBackend final : public Backend {
   }
 
   void convolve(const Convolution& convolution) override {
-    if (convolution.bias_gradient)
-      run({{convolution.depth(), convolution.columns(), convolution.first.dtype == DType::f64},
-           ColumnSum{convolution.second, convolution.bias_gradient}});
     const DType dtype = convolution.first.dtype;
-    const bool over_pixels = convolution.pass == ConvPass::weight_gradient;
-    const bool in_pairs = dtype == DType::bf16 && chosen_instruction_set() == InstructionSet::avx512_bf16 &&
-                          (over_pixels || convolution.first_channels() % 2 == 0);
     const SimdKernels& kernels = kernels_for(dtype == DType::f64);
-    if (kernels.winograd != nullptr && suits_winograd(convolution, kernels.lanes, in_pairs ? 2 : 1))
-      return kernels.winograd(widened(convolution, dtype == DType::bf16));
-    const std::vector<Block> blocks =
-        cut_into_blocks(convolution, in_pairs ? kMostBlockPixels : kBlockPixels);
-    const ConvPlan plan = plan_of(convolution, blocks);
-    in_pairs ? kernels.bf16_pairs.convolve(convolution, plan)
-             : kernels.plain.convolve(widened(convolution), plan);
+    const ConvMethod method =
+        choose_method(convolution, kernels.lanes, kernels.plain.winograd != nullptr, has_pairs(dtype));
+    const bool over_pixels = convolution.pass == ConvPass::weight_gradient;
+    switch (method) {
+      case ConvMethod::winograd: return kernels.plain.winograd(widened(convolution));
+      case ConvMethod::winograd_pairs: return kernels.bf16_pairs.winograd(convolution);
+      case ConvMethod::direct_pairs:
+        return kernels.bf16_pairs.direct(
+            convolution,
+            plan_of(convolution, over_pixels || convolution.rows() > 2048 ? kMostBlockPixels : kBlockPixels));
+      case ConvMethod::direct:
+        return kernels.plain.direct(
+            widened(convolution),
+            plan_of(convolution,
+                    over_pixels || convolution.rows() <= 2048 ? kBlockPixels : kMostBlockPixels));
+    }
   }
 
  private:
   /// The same convolution on fp32 copies of 16-bit operands, which gives the same products.
-  Convolution widened(Convolution convolution, bool only_weights = false) {
+  Convolution widened(Convolution convolution) {
     if (size_of(convolution.first.dtype) > 2) return convolution;
     const ConvShape& shape = convolution.shape;
-    const bool has_weights = convolution.pass != ConvPass::weight_gradient;
     const int first_rows =
         convolution.pass == ConvPass::data_gradient ? shape.output_pixels() : shape.input_pixels();
-    if (!only_weights)
-      widen(convolution.first, {first_rows, convolution.first_channels()}, Scratch::widened_first);
-    if (has_weights || !only_weights)
-      widen(convolution.second,
-            {has_weights ? shape.weight_rows() : shape.output_pixels(), shape.out_channels},
-            Scratch::widened_second);
+    const int second_rows =
+        convolution.pass == ConvPass::weight_gradient ? shape.output_pixels() : shape.weight_rows();
+    widen(convolution.first, {first_rows, convolution.first_channels()}, Scratch::widened_first);
+    widen(convolution.second, {second_rows, shape.out_channels}, Scratch::widened_second);
     return convolution;
   }
 
@@ -121,8 +125,7 @@ void use_instruction_set(InstructionSet set) {
 
 double spin_cpu(DType dtype, int rounds) {
   const SimdKernels& kernels = kernels_for(dtype == DType::f64);
-  const bool in_pairs = dtype == DType::bf16 && chosen_instruction_set() == InstructionSet::avx512_bf16;
-  const auto spin = (in_pairs ? kernels.bf16_pairs : kernels.plain).spin;
+  const auto spin = (has_pairs(dtype) ? kernels.bf16_pairs : kernels.plain).spin;
   parallel_for(thread_count(), [=](int /*thread*/) { spin(rounds); });
   return spin(1) * rounds * thread_count();
 }

@@ -3,7 +3,9 @@
 // The CPU's loops around the portable kernels. Work is cut by shape alone, never by the number of threads,
 // so that sums come out the same on any machine with the same instruction set.
 
+#include "kernels/cpu/max_pool.h"
 #include "kernels/cpu/rows.h"
+#include "kernels/cpu/tally.h"
 #include "kernels/cpu/workers.h"
 #include "kernels/kernel_list.h"
 
@@ -128,10 +130,14 @@ void run_loop(const Grid& grid, const K& kernel) {
   });
 }
 
+/// A few kernels have a faster form for their usual operands, which overloads this and says whether it ran.
+bool run_specially(const Grid& /*grid*/, const auto& /*kernel*/) { return false; }
+
 template <class Real>
 void run_kernel(const Launch& launch) {
   const auto run = [&]<class K>(const K& kernel) {
     using Number = std::conditional_t<Fp64Kernel<K>, double, Real>;
+    if (run_specially(launch.grid, kernel)) return;
     if constexpr (AcrossKernel<K> && !SumKernel<K>) {
       run_across<Number>(launch.grid, kernel);
     } else if constexpr (AcrossKernel<K> || std::is_same_v<Number, Real>) {

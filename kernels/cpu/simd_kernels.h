@@ -8,7 +8,9 @@ namespace posegrad::kernels {
 /// The entry points of one compilation of simd_kernels.cpp.
 struct SimdKernels {
   struct Products {
-    void (*convolve)(const Convolution&, const ConvPlan&);
+    void (*direct)(const Convolution&, const ConvPlan&);
+    /// Null without AVX2.
+    void (*winograd)(const Convolution&);
     /// Keeps the register tile busy, and returns the floating-point operations done.
     double (*spin)(int rounds);
   };
@@ -16,10 +18,8 @@ struct SimdKernels {
   void (*run)(const Launch&);
   /// The operands are stored as the arithmetic type.
   Products plain;
-  /// Null without AVX-512's bf16 dot product. Outside the weight gradient, it needs an even channel count.
+  /// Null without AVX-512's bf16 dot product.
   Products bf16_pairs;
-  /// Null without AVX2.
-  void (*winograd)(const Convolution&);
   int lanes;
 };
 

@@ -53,8 +53,23 @@ struct Vector {
 
   void store(Real* target) const { hn::StoreU(raw, Floats{}, target); }
   void store(Fp16* target) const { narrow<hwy::float16_t>(raw, target); }
+#ifdef __AVX512BF16__
+  /// Only on a processor with AVX-512's bf16 instructions. Subnormal numbers, under 1.2e-38, become 0.
+  void store_natively(Bf16* target) const {
+    const auto put = [&](auto rounded) { memcpy(static_cast<void*>(target), &rounded, sizeof rounded); };
+    if constexpr (N == 16) {
+      put(_mm512_cvtneps_pbh(raw.raw));
+    } else {
+      put(_mm256_cvtneps_pbh(raw.raw));
+    }
+  }
+#endif
   /// Highway's conversion truncates, so round first.
   void store(Bf16* target) const {
+#ifdef __AVX512BF16__
+    if (__builtin_cpu_supports("avx512bf16")) [[likely]]
+      return store_natively(target);
+#endif
     const auto bits = hn::BitCast(Words{}, raw);
     const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(Words{}, 1));
     const auto rounded = hn::ShiftRight<16>(bits + odd + hn::Set(Words{}, 0x7fff));
@@ -79,6 +94,11 @@ struct Vector {
     return select(tiny, 0.0F, select(equal(a, a), power, a));
   }
   friend Vector abs(Vector a) { return hn::Abs(a.raw); }
+  friend Vector maximum(Vector a, Vector b) { return hn::Max(a.raw, b.raw); }
+  static Mask equal_bytes(const std::uint8_t* bytes, int number) {
+    const auto numbers = hn::PromoteTo(Integers{}, hn::LoadU(Narrow<std::uint8_t>{}, bytes));
+    return hn::RebindMask(Floats{}, numbers == hn::Set(Integers{}, number));
+  }
   friend Mask operator<=(Vector a, Vector b) { return a.raw <= b.raw; }
   Real sum() const { return hn::GetLane(hn::SumOfLanes(Floats{}, raw)); }
   static bool all_of(Mask mask) { return hn::AllTrue(Floats{}, mask); }
@@ -98,6 +118,35 @@ struct Vector {
 
 constexpr int kWidest = HWY_MAX_BYTES / sizeof(float);
 
+/// Copies the first `count` of a vector's worth of elements.
+template <class T>
+void copy_first(const T* source, T* target, int count) {
+  if (count == kWidest) {
+    memcpy(target, source, sizeof(T) * kWidest);
+    return;
+  }
+  using Bits = hwy::UnsignedFromSize<sizeof(T)>;
+  const hn::FixedTag<Bits, kWidest> lanes;
+  std::array<Bits, kWidest> bits;
+  memcpy(&bits, source, sizeof bits);
+  hn::BlendedStore(hn::LoadU(lanes, bits.data()), hn::FirstN(lanes, count), lanes,
+                   reinterpret_cast<Bits*>(target));
+}
+
+/// Each round of taking even and odd lanes apart rotates the bits of an element's index by one.
+inline void transpose(std::array<Vector<kWidest>, kWidest>& square) {
+  const Vector<kWidest>::Floats lanes;
+  POSEGRAD_UNROLL
+  for (int round = 0; round < std::countr_zero(unsigned{kWidest}); ++round) {
+    const auto before = square;
+    POSEGRAD_UNROLL
+    for (int i = 0; i < kWidest / 2; ++i) {
+      square[i] = hn::ConcatEven(lanes, before[2 * i + 1].raw, before[2 * i].raw);
+      square[i + kWidest / 2] = hn::ConcatOdd(lanes, before[2 * i + 1].raw, before[2 * i].raw);
+    }
+  }
+}
+
 #else
 
 template <int N>
@@ -105,7 +154,38 @@ using Vector = Pack<float, N>;
 
 constexpr int kWidest = 4;
 
+template <class T>
+void copy_first(const T* source, T* target, int count) {
+  for (int i = 0; i < count; ++i) target[i] = source[i];
+}
+
+template <class V, size_t N>
+void transpose(std::array<V, N>& square) {
+  for (size_t i = 0; i < N; ++i) {
+    for (size_t j = 0; j < i; ++j) std::swap(square[i].lanes[j], square[j].lanes[i]);
+  }
+}
+
 #endif
+
+/// Stores the first `count` lanes of the widest vector.
+template <class V, class T>
+void store_first(V value, T* target, int count) {
+  if (count == V::kLanes) return value.store(target);
+  std::array<T, V::kLanes> lanes;
+  value.store(lanes.data());
+  copy_first(lanes.data(), target, count);
+}
+
+/// Calls `body.template operator()<value>()` for a value from `Least` to `Most`. A lesser one counts as
+/// `Least`.
+template <int Most, int Least = 0, class Body>
+void with_constant(int value, Body body) {
+  if constexpr (Most > Least) {
+    if (value < Most) return with_constant<Most - 1, Least>(value, body);
+  }
+  body.template operator()<Most>();
+}
 
 /// Calls `body` with `Lanes` that cover columns [first, last): whole vectors, then half a one, then singles.
 template <class Real>

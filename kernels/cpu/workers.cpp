@@ -50,8 +50,8 @@ void* scratch(Scratch kind, int64_t bytes) {
   return block.memory.get();
 }
 
-const void* pack_weights(PackedWeights* kept, int layout, int64_t bytes, void (*pack)(const void*, void*),
-                         const void* context) {
+const void* keep_packed(PackedWeights* kept, int layout, int64_t bytes, void (*pack)(const void*, void*),
+                        const void* context) {
   if (kept == nullptr) {
     void* memory = scratch(Scratch::packed_weights, bytes);
     pack(context, memory);

@@ -21,12 +21,17 @@ enum class Scratch : std::uint8_t {
   widened_first,
   widened_second,
   task_sums,
+  task_weights,
+  padding,
   kCount
 };
 void* scratch(Scratch kind, std::int64_t bytes);
 
-const void* pack_weights(PackedWeights* kept, int layout, std::int64_t bytes,
-                         void (*pack)(const void*, void*), const void* context);
+/// What a task may keep in a core's L2 cache, beside the data that streams through it.
+constexpr std::int64_t kCacheBytes = 512 << 10;
+
+const void* keep_packed(PackedWeights* kept, int layout, std::int64_t bytes, void (*pack)(const void*, void*),
+                        const void* context);
 
 /// The weights as `pack(memory)` lays them out: in scratch memory or, if they are frozen, `kept` from the
 /// first time.
@@ -35,7 +40,7 @@ const void* packed_weights(PackedWeights* kept, int layout, std::int64_t bytes, 
   const auto trampoline = [](const void* context, void* memory) __attribute__((flatten)) {
     (*static_cast<const Pack*>(context))(memory);
   };
-  return pack_weights(kept, layout, bytes, trampoline, &pack);
+  return keep_packed(kept, layout, bytes, trampoline, &pack);
 }
 
 void run_tasks(int count, void (*task)(const void*, int), const void* context);

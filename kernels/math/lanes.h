@@ -29,15 +29,11 @@ struct Lanes {
     return with_element<Real>(view, row, column, [](const auto* source) { return V::load(source); });
   }
 
-  /// Calls `body` with a function that loads any row. The storage type is then looked at only once, and rows
-  /// a little further on are fetched early.
+  /// Calls `body` with a function that loads any row. The storage type is then looked at only once.
   template <class Body>
   POSEGRAD_INLINE void with_rows(const View& view, Body body) const {
     with_element<Real>(view, 0, column, [&](const auto* first) {
-      body([&](int64_t row) {
-        prefetch(first + (row + 3) * view.pitch);
-        return V::load(first + row * view.pitch);
-      });
+      body([&](int64_t row) { return V::load(first + row * view.pitch); });
     });
   }
 

@@ -73,6 +73,15 @@ struct Pack {
   POSEGRAD_INLINE friend Pack abs(Pack a) {
     return make([&](int i) { return std::abs(a.lanes[i]); });
   }
+  /// Either, if one is NaN.
+  POSEGRAD_INLINE friend Pack maximum(Pack a, Pack b) {
+    return make([&](int i) { return greater(a.lanes[i], b.lanes[i]); });
+  }
+  /// Which of the bytes equal `number`, which need not be a byte's value.
+  POSEGRAD_INLINE static Mask equal_bytes(const std::uint8_t* bytes, int number) {
+    const auto numbers = Pack<int, N, Aligned>::load(bytes);
+    return each([&](int i) { return numbers.lanes[i] == number; });
+  }
   POSEGRAD_INLINE friend Mask operator<=(Pack a, Pack b) {
     return each([&](int i) { return a.lanes[i] <= b.lanes[i]; });
   }

@@ -7,67 +7,59 @@
 
 namespace posegrad::kernels {
 
-/// Calls `visit(i, j)` over a rectangle. The usual size is unrolled.
-template <class Visit>
-POSEGRAD_INLINE void for_rectangle(int lines, int length, Visit visit) {
-  if (lines == 3 && length == 3) {
-    POSEGRAD_UNROLL
-    for (int n = 0; n < 9; ++n) visit(n / 3, n % 3);
-    return;
-  }
-  for (int i = 0; i < lines; ++i) {
-    for (int j = 0; j < length; ++j) visit(i, j);
-  }
-}
+/// A rectangle of pixels that meet one pixel through a window, each with the tap that joins them.
+struct Neighbours {
+  int lines, length;
+  int first_row, row_pitch;
+  int first_tap, taps_down, taps_along;
 
-/// Calls `visit(input row, tap)` for each input under the window of one output row.
-class InputsUnder {
- public:
-  POSEGRAD_INLINE InputsUnder(const Window& window, int row) : width_(window.x.in), taps_(window.x.taps) {
+  /// The inputs under the window of one output row.
+  POSEGRAD_INLINE static Neighbours inputs_under(const Window& window, int row) {
     const Pixel output = window.output_pixel(row);
     const Range ys = window.y.inputs_of(output.y);
     const Range xs = window.x.inputs_of(output.x);
-    lines_ = ys.size();
-    length_ = xs.size();
-    first_row = window.input_row({output.image, ys.first, xs.first});
-    first_tap = (ys.first - window.y.origin(output.y)) * taps_ + xs.first - window.x.origin(output.x);
+    const int tap =
+        (ys.first - window.y.origin(output.y)) * window.x.taps + xs.first - window.x.origin(output.x);
+    return {ys.size(),     xs.size(), window.input_row({output.image, ys.first, xs.first}), window.x.in, tap,
+            window.x.taps, 1};
   }
 
-  template <class Visit>
-  POSEGRAD_INLINE void operator()(Visit visit) const {
-    for_rectangle(lines_, length_,
-                  [&](int i, int j) { visit(first_row + i * width_ + j, first_tap + i * taps_ + j); });
-  }
-
-  int first_row, first_tap;
-
- private:
-  int width_, taps_, lines_, length_;
-};
-
-/// Calls `visit(output row, tap)` for each window that covers one input row.
-class OutputsOver {
- public:
-  POSEGRAD_INLINE OutputsOver(const Window& window, int row)
-      : width_(window.x.out), taps_down_(window.y.stride * window.x.taps), taps_along_(window.x.stride) {
+  /// The outputs whose windows cover one input row. There may be none.
+  POSEGRAD_INLINE static Neighbours outputs_over(const Window& window, int row) {
     const Pixel input = window.input_pixel(row);
     const Range ys = window.y.outputs_of(input.y);
     const Range xs = window.x.outputs_of(input.x);
-    lines_ = ys.size();
-    length_ = xs.size();
-    first_row_ = window.output_row({input.image, ys.first, xs.first});
-    first_tap_ = (input.y - window.y.origin(ys.first)) * window.x.taps + input.x - window.x.origin(xs.first);
+    const int tap =
+        (input.y - window.y.origin(ys.first)) * window.x.taps + input.x - window.x.origin(xs.first);
+    return {ys.size(),       xs.size(), window.output_row({input.image, ys.first, xs.first}),
+            window.x.out,    tap,       -window.y.stride * window.x.taps,
+            -window.x.stride};
   }
 
+  /// Calls `visit(row, tap)` for each, from the last to the first.
   template <class Visit>
   POSEGRAD_INLINE void operator()(Visit visit) const {
-    for_rectangle(lines_, length_, [&](int i, int j) {
-      visit(first_row_ + i * width_ + j, first_tap_ - i * taps_down_ - j * taps_along_);
-    });
+    for (int i = lines - 1; i >= 0; --i) {
+      for (int j = length - 1; j >= 0; --j)
+        visit(first_row + i * row_pitch + j, first_tap + i * taps_down + j * taps_along);
+    }
   }
 
- private:
-  int width_, taps_down_, taps_along_, lines_, length_, first_row_, first_tap_;
+  /// The same calls, unrolled, so that all the loads are in flight at once. A rectangle under `Lines` x
+  /// `Length` is made up by repeating its last line and column, with the tap `kAbsent`.
+  template <int Lines, int Length>
+  POSEGRAD_INLINE auto unrolled() const {
+    return [*this](auto visit) {
+      POSEGRAD_UNROLL
+      for (int n = Lines * Length - 1; n >= 0; --n) {
+        const int i = n / Length, j = n % Length;
+        visit(first_row + lesser(i, lines - 1) * row_pitch + lesser(j, length - 1),
+              i < lines && j < length ? first_tap + i * taps_down + j * taps_along : kAbsent);
+      }
+    };
+  }
+
+  static constexpr int kAbsent = -1;
 };
 
 /// The first of equal maxima wins, and NaN spreads. `winners` (u8, optional) receives the winning tap.
@@ -81,22 +73,30 @@ struct MaxPool {
 
   template <class Columns>
   POSEGRAD_INLINE void map(int row, Columns columns) const {
-    const InputsUnder inputs(window, row);
+    const Neighbours inputs = Neighbours::inputs_under(window, row);
+    inputs.lines <= 3 && inputs.length <= 3 ? pool(row, columns, inputs.unrolled<3, 3>())
+                                            : pool(row, columns, inputs);
+  }
+
+  // The maximum comes first, and then its tap, so that no comparison waits for another. A repeated input is
+  // visited before the real one, which then overrules it.
+  template <class Columns, class Inputs>
+  POSEGRAD_INLINE void pool(int row, Columns columns, Inputs inputs) const {
     columns([&]<class At>(At at) {
       using V = ValueOf<At>;
       V best(-std::numeric_limits<float>::infinity());
-      V winner(inputs.first_tap);
-      V magnitudes(0);  // NaN if and only if some input is.
+      V squares(0);  // NaN if and only if some input is.
+      V winner(kNoWinner);
       at.with_rows(x, [&](auto row_of) {
-        inputs([&](int input, int tap) {
+        inputs([&](int input, int /*tap*/) {
           const V value = row_of(input);
-          const auto beaten = value <= best;
-          winner = select(beaten, winner, V(tap));
-          best = select(beaten, best, value);
-          magnitudes = magnitudes + abs(value);
+          best = maximum(best, value);
+          squares = multiply_add(value, value, squares);
         });
+        if (winners)
+          inputs([&](int input, int tap) { winner = select(equal(row_of(input), best), V(tap), winner); });
       });
-      at.store(y, row, select(equal(magnitudes, magnitudes), best, magnitudes));
+      at.store(y, row, select(equal(squares, squares), best, squares));
       if (after_relu) winner = select(best <= V(0), V(kNoWinner), winner);
       if (winners) winner.store(winners.at<std::uint8_t>(row, at.column));
     });
@@ -110,15 +110,23 @@ struct MaxPoolBackward {
 
   template <class Columns>
   POSEGRAD_INLINE void map(int row, Columns columns) const {
-    const OutputsOver outputs(window, row);
+    const Neighbours outputs = Neighbours::outputs_over(window, row);
+    const int least = lesser(outputs.lines, outputs.length);
+    const int most = greater(outputs.lines, outputs.length);
+    if (least < 1 || most > 3) return gather(row, columns, outputs);
+    most == 3 ? gather(row, columns, outputs.unrolled<3, 3>())
+              : gather(row, columns, outputs.unrolled<2, 2>());
+  }
+
+  template <class Columns, class Outputs>
+  POSEGRAD_INLINE void gather(int row, Columns columns, Outputs outputs) const {
     columns([&]<class At>(At at) {
       using V = ValueOf<At>;
       V sum(0);
       at.with_rows(dy, [&](auto row_of) {
         outputs([&](int output, int tap) {
-          prefetch(winners.at<std::uint8_t>(output + 6, at.column));
-          const V winner = V::load(winners.at<std::uint8_t>(output, at.column));
-          sum = sum + select(equal(winner, V(tap)), row_of(output), V(0));
+          sum = select(V::equal_bytes(winners.at<std::uint8_t>(output, at.column), tap), sum + row_of(output),
+                       sum);
         });
       });
       at.store(dx, row, sum);
@@ -126,8 +134,8 @@ struct MaxPoolBackward {
   }
 };
 
-/// The mean over each window, or with `OutputsOver` its gradient. Windows lie wholly inside the image.
-template <class Neighbours>
+/// The mean over each window or, `Backward`, its gradient. Windows lie wholly inside the image.
+template <bool Backward>
 struct WindowMean {
   View source;
   Sink result;
@@ -136,18 +144,21 @@ struct WindowMean {
 
   template <class Columns>
   POSEGRAD_INLINE void map(int row, Columns columns) const {
-    const Neighbours neighbours(window, row);
+    const Neighbours neighbours =
+        Backward ? Neighbours::outputs_over(window, row) : Neighbours::inputs_under(window, row);
     columns([&]<class At>(At at) {
       using V = ValueOf<At>;
       V sum(0);
-      neighbours([&](int neighbour, int /*tap*/) { sum = sum + at.load(source, neighbour); });
+      at.with_rows(source, [&](auto row_of) {
+        neighbours([&](int neighbour, int /*tap*/) { sum = sum + row_of(neighbour); });
+      });
       if (relu_output) sum = relu_gradient(at.load(relu_output, row), sum);
       at.store(result, row, sum / V(window.taps()));
     });
   }
 };
 
-using AveragePool = WindowMean<InputsUnder>;
-using AveragePoolBackward = WindowMean<OutputsOver>;
+using AveragePool = WindowMean<false>;
+using AveragePoolBackward = WindowMean<true>;
 
 }  // namespace posegrad::kernels

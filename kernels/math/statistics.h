@@ -26,7 +26,8 @@ struct Tally {
   };
 };
 
-/// Tallies each column of x into one row of `tallies`.
+/// Tallies each column of x into one row of `tallies`. Only their total is used, so a back end may share the
+/// elements out among the rows in another way.
 struct TallyColumns {
   static constexpr int kSums = Tally::kColumns;
   static constexpr int kMaxima = 1;

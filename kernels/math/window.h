@@ -13,7 +13,7 @@ class Divisor {
 
   Divisor() = default;
   explicit Divisor(int divisor)
-      : divisor_(divisor),
+      : negated_(-divisor),
         shift_(31 + static_cast<int>(std::bit_width(static_cast<unsigned>(divisor - 1)))),
         multiplier_(static_cast<std::uint32_t>(ceil_div(std::uint64_t{1} << shift_, divisor))) {}
 
@@ -22,11 +22,11 @@ class Divisor {
   }
   POSEGRAD_INLINE Result operator()(int number) const {
     const int whole = quotient(number);
-    return {whole, number - whole * divisor_};
+    return {whole, number + whole * negated_};
   }
 
  private:
-  int divisor_ = 1;
+  int negated_ = -1;  // So that a remainder is one multiply-add.
   int shift_ = 31;
   std::uint32_t multiplier_ = 1U << 31;
 };
