@@ -79,7 +79,8 @@ void Var::mark_rectified() const {
 }
 
 bool Var::rectified() const {
-  return wants_gradient() && std::ranges::all_of(own_columns(), &Column::rectified);
+  return wants_gradient() && value_.pitch() == gradient_->buffer.pitch() &&
+         std::ranges::all_of(own_columns(), &Column::rectified);
 }
 
 void Var::mask_gradient() const {

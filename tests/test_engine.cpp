@@ -85,6 +85,44 @@ TEST_SUITE("engine") {
     CHECK(captured.state() != SmallModel().state());
   }
 
+  TEST_CASE("no kernel of PoseNet's step is spent on a ReLU or a bias, unless it is inspected") {
+    nn::Parameters parameters;
+    const models::PoseNet network(parameters, {32, 0.02, false, false});
+    parameters.initialize(1);
+    const Tensor images = noise({2, 32, 32, 3}, DType::f32);
+    const auto pass = [&](Inspector* inspector) {
+      parameters.forget_gradients();
+      int separate = 0;
+      const kernels::Interceptor counter([&](const kernels::Submission& kernel) {
+        const bool in_trunk =
+            kernel.site.layer.starts_with("conv") || kernel.site.layer.starts_with("inception");
+        separate += in_trunk && (kernel.op == "relu" || kernel.op.ends_with("bias gradient")) ? 1 : 0;
+        kernel.run();
+      });
+      Tape tape(inspector);
+      tape.backward(network(images, {.training = true}, DType::f32));
+      std::vector<Values> gradients;
+      for (const auto& entry : parameters.entries()) gradients.push_back(values_of(entry.var.gradient()));
+      return std::pair(separate, gradients);
+    };
+    Inspector inspector;
+    const auto plain = pass(nullptr);
+    const auto inspected = pass(&inspector);
+    CHECK(plain.first == 0);
+    CHECK(inspected.first == 39);
+    CHECK((plain.second == inspected.second));
+  }
+
+  TEST_CASE("a concat of up to 64 parts is one kernel in each pass") {
+    std::vector<Var> parts(64);
+    for (Var& part : parts) part = Var::variable(full({2, 3}, 1));
+    const Graph graph([&] {
+      Tape tape;
+      tape.backward(concat(parts));
+    });
+    CHECK(std::ranges::count(graph.submissions(), "concat", &kernels::Submission::op) == 2);
+  }
+
   TEST_CASE("a graph's tensors share memory, and only kept ones can be read") {
     const Tensor x = full({1024}, 1);
     Tensor middle;

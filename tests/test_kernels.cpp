@@ -1,3 +1,4 @@
+#include "autograd/inspector.h"
 #include "autograd/ops.h"
 #include "experiments/cases/case.h"
 #include "kernels/backend.h"
@@ -50,6 +51,73 @@ TEST_SUITE("kernels") {
     }
   }
 
+  TEST_CASE("Winograd's transform agrees with fp64 on random shapes, in fp32 and in bf16") {
+    for (int trial = 0; trial < 24; ++trial) {
+      auto next = [random = Random(trial), n = 0](int least, int most) mutable {
+        return least + static_cast<int>(random.bits(n++) % (most - least + 1));
+      };
+      const int taps = trial % 6 == 4 ? 5 : 3;
+      const cases::ConvCase conv{next(2, 4),       next(8, 20), next(8, 20),   2 * next(20, 50),
+                                 2 * next(20, 50), taps,        taps,          1,
+                                 taps / 2,         false,       3 * next(0, 1)};
+      cases::Case subject = cases::convolution_case(conv);
+      subject.reference = nullptr;  // Too slow; other tests hold fp64 to it.
+      CHECK_MESSAGE(cases::compare(subject, Device::cpu, trial % 2 == 0 ? DType::f32 : DType::bf16).passed(),
+                    subject.name);
+    }
+  }
+
+  TEST_CASE("large weights, many tiles and a bias agree with fp64") {
+    // Weights that are packed inside their tasks, directly and transformed; and several rounds of tiles.
+    for (const std::array<int, 5> size :
+         {std::array{5, 1, 700, 400, 1}, {3, 8, 200, 130, 3}, {4, 33, 40, 70, 3}}) {
+      const auto prepare = [=](cases::Inputs& in) {
+        const auto [batch, side, from, to, taps] = size;
+        const Var x = in.activation({batch, side, side, from});
+        const Var w = in.parameter({taps, taps, from, to}, 0.05);
+        return [x, w, b = in.parameter({to}), padding = taps / 2] {
+          return conv2d(relu(x), w, b, {.padding = padding});
+        };
+      };
+      for (const DType dtype : {DType::f32, DType::bf16})
+        CHECK_MESSAGE(cases::compare({"", prepare}, Device::cpu, dtype).passed(), size[2]);
+    }
+  }
+
+  TEST_CASE("an odd number of bf16 channels keeps out the NaN that lies beside them") {
+    const Tensor wide = full({1, 4, 4, 4}, std::nan(""), DType::bf16);
+    fill(wide.slice(0, 3), 1);
+    const Var y = conv2d(wide.slice(0, 3), full({3, 3, 3, 1}, 1), {});
+    CHECK(values_of(y.value()) == std::vector(4, 27.0));
+  }
+
+  TEST_CASE("tallies are the same with every instruction set, on and beside each edge") {
+    std::vector<double> values;
+    for (int exponent = -44; exponent <= 15; ++exponent) {
+      for (const double factor : {0.0, 1.0, -1.0, 1 + 0x1p-23, 1 - 0x1p-24})
+        values.push_back(std::ldexp(factor, exponent));
+    }
+    const Tensor table = from_values({12, 25}, values);
+    const Tensor large = full({300, 1100}, 0x1p-30);
+    const auto summaries = [&](InstructionSet set) {
+      kernels::use_instruction_set(set);
+      Inspector inspector;
+      for (const Tensor& tensor : {table, table.slice(2, 19), large})
+        inspector.observe(Role::activation, "", tensor);
+      return inspector.summaries();
+    };
+    const std::vector<TensorSummary> expected = summaries(InstructionSet::portable);
+    CHECK(expected[0].zeros == 60);
+    for (int set = 1; set <= static_cast<int>(kernels::widest_instruction_set()); ++set) {
+      for (int i = 0; const TensorSummary& found : summaries(static_cast<InstructionSet>(set))) {
+        const TensorSummary& wanted = expected[i++];
+        CHECK(std::tie(found.histogram, found.zeros, found.nans, found.largest, found.fp16_underflow) ==
+              std::tie(wanted.histogram, wanted.zeros, wanted.nans, wanted.largest, wanted.fp16_underflow));
+        CHECK(found.norm / wanted.norm == doctest::Approx(1));
+      }
+    }
+  }
+
   TEST_CASE("a comparison fails on a wrong value, a wrong gradient, and an output that nothing wrote") {
     cases::Case subject = cases::all_cases("square")[0];
     const auto passes_as = [&](Var (*op)(const Var&)) {
@@ -70,6 +138,7 @@ TEST_SUITE("kernels") {
     const double nan = std::nan("");
     const Var x = from_values({1, 2, 2, 1}, std::array{5.0, nan, 1.0, -2.0});
     CHECK(std::isnan(values_of(max_pool(x, {}).value())[0]));
+    CHECK(std::isnan(values_of(max_pool(x, {3, 2}).value())[0]));
     CHECK(std::isnan(values_of(conv2d(x, full({1, 1, 1, 1}, 1), {}, {.relu = true}).value())[1]));
   }
 

@@ -259,6 +259,7 @@ std::vector<Case> layer_cases() {
       // The CPU takes these through Winograd's transform: with one block of tiles and with many.
       convolution_case({4, 16, 15, 43, 70, 3, 3, 1, 1, false, 8}),
       convolution_case({5, 14, 13, 32, 40, 5, 5, 1, 2, false}),
+      convolution_case({2, 47, 45, 3, 50, 7, 7, 2, 3, false}),
       linear_case(5, 200, 72, true),
       linear_case(4, 33, 7, false),
       linear_case(1, 8, 130, true),

@@ -7,9 +7,11 @@
 
 namespace posegrad::kernels::POSEGRAD_ISA {
 
-/// Takes a tile to its `rows` of the result, as far as `columns`. A negative row is left out.
-template <class Format, int Rows, int Vectors>
-void store_tile(const Epilogue& epilogue, Tile<Format, Rows, Vectors>& tile, const int* rows, Range columns) {
+/// Takes a tile to the result, as far as `columns`. `offsets` say where its rows start; a row may be given
+/// twice, and with `Gaps` a negative one is left out.
+template <bool Gaps, class Format, int Rows, int Vectors>
+void store_tile(const Epilogue& epilogue, Tile<Format, Rows, Vectors>& tile, const int* offsets,
+                Range columns) {
   using V = typename Format::V;
   using Real = typename Format::Real;
   if (epilogue.bias) {
@@ -19,29 +21,28 @@ void store_tile(const Epilogue& epilogue, Tile<Format, Rows, Vectors>& tile, con
   if (epilogue.with_relu) tile.for_each([](V& sum, int /*row*/, int /*column*/) { sum = relu(sum); });
 
   const auto store_as = [&]<class Stored>(Stored* result) {
-    const int64_t pitch = epilogue.result.pitch;
+    const auto load = [&](const Stored* tensor, int row, int column) {
+      return V::load(tensor + column + (Gaps ? greater(offsets[row], 0) : offsets[row]));
+    };
     if (epilogue.relu_output) {
       const Stored* outputs = epilogue.relu_output.at<Stored>(0, columns.first);
-      tile.for_each([&](V& sum, int row, int column) {
-        sum = relu_gradient(V::load(outputs + greater(rows[row], 0) * epilogue.relu_output.pitch + column),
-                            sum);
-      });
+      tile.for_each(
+          [&](V& sum, int row, int column) { sum = relu_gradient(load(outputs, row, column), sum); });
     }
-    if (epilogue.result.accumulate) {
-      tile.for_each([&](V& sum, int row, int column) {
-        sum = sum + V::load(result + greater(rows[row], 0) * pitch + column);
-      });
-    }
+    if (epilogue.result.accumulate)
+      tile.for_each([&](V& sum, int row, int column) { sum = sum + load(result, row, column); });
     const int last_lanes = lesser(columns.size() - (Vectors - 1) * V::kLanes, V::kLanes);
-    POSEGRAD_UNROLL
-    for (int row = 0; row < Rows; ++row) {
-      if (rows[row] < 0) continue;
-      Stored* target = result + rows[row] * pitch;
+    const auto store = [&](int lanes) {
       POSEGRAD_UNROLL
-      for (int v = 0; v < Vectors; ++v, target += V::kLanes)
-        v + 1 < Vectors ? tile.sums[row][v].store(target)
-                        : store_first(tile.sums[row][v], target, last_lanes);
-    }
+      for (int row = 0; row < Rows; ++row) {
+        if (Gaps && offsets[row] < 0) continue;
+        Stored* target = result + offsets[row];
+        POSEGRAD_UNROLL
+        for (int v = 0; v < Vectors; ++v, target += V::kLanes)
+          store_first(tile.sums[row][v], target, v + 1 < Vectors ? V::kLanes : lanes);
+      }
+    };
+    last_lanes == V::kLanes ? store(V::kLanes) : store(last_lanes);
   };
   using Element = typename Format::Element;
   if constexpr (std::is_same_v<Element, float>) {  // The operands may be fp32 copies of 16-bit tensors.

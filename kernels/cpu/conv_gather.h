@@ -47,7 +47,7 @@ class GatherProduct {
                        [this](void* target) { pack_all(static_cast<Real*>(target)); }));
     // Weights that fit the L2 cache meet each block once. Larger ones stay there a panel at a time, while
     // a group of blocks goes by.
-    const int group = bytes <= kCacheBytes ? 1 : 4;
+    const int group = conv_.rows() <= kFewPixels ? blocks : bytes <= kCacheBytes ? 1 : 4;
     parallel_for(blocks * panels, [this, weights, group, panels, blocks](int task) {
       const int first = task / (group * panels) * group;
       const int size = lesser(group, blocks - first);
@@ -89,63 +89,80 @@ class GatherProduct {
     panels_.with_vectors(panel, [&]<int Vectors>() { multiply<Vectors>(block, panel, weights); });
   }
 
+  /// Elements that are contiguous both in the image, from a pixel's first tap, and in a panel's depth.
+  struct Run {
+    const Element* image;
+    const Real* weights;
+  };
+
   template <int Vectors>
   [[gnu::noinline, gnu::flatten]] void multiply(const Block& block, int panel, const Real* weights) const {
-    const BlockRows rows(plan_, block);
+    constexpr int kColumns = Vectors * V::kLanes;
     const Epilogue epilogue = conv_.epilogue;
-    const Range columns{panels_.first_column(panel), conv_.columns()};
-    const auto* image = conv_.first.template at<const Element>(0, 0);
     const int64_t pitch = conv_.first.pitch;
+    const BlockOffsets pixels(plan_, block, static_cast<int>(pitch), static_cast<int>(epilogue.result.pitch));
+    const Range columns{panels_.first_column(panel), conv_.columns()};
     const int channels = conv_.first_channels();
-    // In a dense image, one line of taps is one run of memory.
-    const bool merged = block.x.tap_step == 1 && pitch == channels;
-    const int runs = merged ? lesser(block.x.taps, 1) : block.x.taps;
-    const int run_length = merged ? block.x.taps * channels : channels;
-    const int line_depth = conv_.shape.window.x.taps * channels;
-    // With one tap, little work is done for each byte, so memory has to be asked for early.
-    const bool streaming = conv_.shape.window.taps() == 1 && conv_.rows() * pitch > (1 << 18);
 
-    for_tiles<Format, Vectors>(block.count, [&]<class T>(T tile, int top) {
-      std::array<const Element*, T::kRows> sources;
-      POSEGRAD_UNROLL
-      for (int row = 0; row < T::kRows; ++row) sources[row] = image + rows.source[top + row] * pitch;
-      if (streaming) {
-        if (panel == 0) fetch_ahead<T::kRows>(conv_.first, rows.source[top], 0, channels);
-        fetch_ahead<T::kRows>(epilogue.result, rows.result[top], columns.first, T::kColumns);
-        if (epilogue.relu_output)
-          fetch_ahead<T::kRows>(epilogue.relu_output, rows.result[top], columns.first, T::kColumns);
+    // In a dense image, one line of taps is one run.
+    const int taps_in_run = block.x.tap_step == 1 && pitch == channels ? block.x.taps : 1;
+    const int length = taps_in_run * channels;
+    const int whole_words = length - length % Format::kPerWord;
+    auto* const runs = static_cast<Run*>(scratch(Scratch::runs, sizeof(Run) * conv_.shape.window.taps()));
+    Run* end = runs;
+    for (int i = 0; i < block.y.taps; ++i) {
+      for (int j = 0; j < block.x.taps; j += taps_in_run) {
+        const int tap = (block.y.tap + i * block.y.tap_step) * conv_.shape.window.x.taps + block.x.tap +
+                        j * block.x.tap_step;
+        const int word = tap * channels % Format::kPerWord * words_ + tap * channels / Format::kPerWord;
+        *end++ = {conv_.first.template at<const Element>(i * plan_.source_width + j, 0),
+                  weights + int64_t{word} * kColumns};
       }
+    }
+
+    // With one tap, little work is done for each byte, so the pixels have to be asked for early.
+    const bool streaming = conv_.shape.window.taps() == 1 &&
+                           conv_.rows() * greater(pitch, epilogue.result.pitch) > (1 << 19) &&
+                           greater(pitch, epilogue.result.pitch) * sizeof(Element) > 128;
+    for_tiles<Format, Vectors>(block.count, [&]<class T>(T tile, int top) {
+      if (streaming) {
+        if (panel == 0) fetch_ahead<T::kRows>(conv_.first, pixels.source[top], channels);
+        const int first = pixels.result[top] + columns.first;
+        fetch_ahead<T::kRows>(epilogue.result, first, kColumns);
+        if (epilogue.relu_output) fetch_ahead<T::kRows>(epilogue.relu_output, first, kColumns);
+      }
+      std::array<int64_t, T::kRows> offsets;
+      POSEGRAD_UNROLL
+      for (int row = 0; row < T::kRows; ++row) offsets[row] = pixels.source[int64_t{top} + row];
       tile.clear();
-      for (int i = 0; i < block.y.taps; ++i) {
-        for (int j = 0; j < runs; ++j) {
-          const unsigned depth = (block.y.tap + i * block.y.tap_step) * line_depth +
-                                 (block.x.tap + j * block.x.tap_step) * channels;
-          const Real* words =
-              weights + (depth % Format::kPerWord * words_ + depth / Format::kPerWord) * int64_t{T::kColumns};
-          int64_t at = (i * plan_.source_width + j) * pitch;
-          const int64_t end = at + run_length - run_length % Format::kPerWord;
-          for (; at != end; at += Format::kPerWord, words += T::kColumns)
-            tile.add([&](int row) { return Format::broadcast(sources[row] + at); }, words);
-          if constexpr (Format::kPerWord == 2) {
-            if (run_length % 2 != 0)
-              tile.add([&](int row) { return Format::broadcast_half(sources[row] + at); }, words);
-          }
+      for (const Run* run = runs; run != end; ++run) {
+        const Element* image = run->image;
+        const Real* words = run->weights;
+        for (const Element* last = image + whole_words; image != last;
+             image += Format::kPerWord, words += kColumns)
+          tile.add([&, x = opaque(image)](int row) { return Format::broadcast(x + offsets[row]); }, words);
+        if constexpr (Format::kPerWord == 2) {
+          if (length != whole_words)
+            tile.add([&, x = image](int row) { return Format::broadcast_half(x + offsets[row]); }, words);
         }
       }
-      store_tile(epilogue, tile, &rows.result[top], columns);
+      store_tile<false>(epilogue, tile, &pixels.result[top], columns);
     });
   }
 
-  /// Fetches some columns of the tile that comes a few after the one at `row`.
+  /// Hides a pointer's origin, or the compiler would step a pointer for each row, and run out of registers.
+  static const Element* opaque(const Element*& pointer) {
+    asm("" : "+r"(pointer));
+    return pointer;
+  }
+
+  /// Fetches `columns` elements of each row of the tile that comes a few after the one at `offset`.
   template <int Rows>
-  static void fetch_ahead(const View& view, int row, int first_column, int columns) {
-    constexpr int kDistance = 24;
-    const char* first =
-        view.at<const char>(0, 0) + ((row + kDistance) * view.pitch + first_column) * sizeof(Element);
-    const int64_t pitch = view.pitch * sizeof(Element);
-    for (int i = 0; i < Rows && pitch >= 64; ++i, first += pitch) {
-      for (size_t byte = 0; byte < columns * sizeof(Element); byte += 64)
-        __builtin_prefetch(first + byte, 0, 2);
+  static void fetch_ahead(const View& view, int offset, int columns) {
+    constexpr int kDistance = 24;  // Rows.
+    for (int row = kDistance; row < kDistance + Rows; ++row) {
+      for (int column = 0; column < columns; column += 64 / sizeof(Element))
+        __builtin_prefetch(view.at<Element>(row, offset + column), 0, 2);
     }
   }
 

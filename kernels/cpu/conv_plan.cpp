@@ -64,7 +64,22 @@ std::vector<Block> cut_into_blocks(const Convolution& convolution, int block_pix
 
 }  // namespace
 
-ConvPlan plan_of(const Convolution& convolution, int block_pixels) {
+ConvPlan plan_of(const Convolution& convolution, int per_word) {
+  const auto is_pointwise = [](const Axis& axis) {
+    return axis.taps == 1 && axis.stride == 1 && axis.padding == 0;
+  };
+  if (const ConvShape& shape = convolution.shape; is_pointwise(shape.window.y) &&
+                                                  is_pointwise(shape.window.x) &&
+                                                  shape.window.x.in < shape.input_pixels()) {
+    Convolution line = convolution;  // All the pixels as one line.
+    line.shape.batch = 1;
+    line.shape.window = {{}, {shape.input_pixels(), shape.input_pixels()}};
+    return plan_of(line, per_word);
+  }
+  // Few pixels make small blocks, so that the threads finish together.
+  const int gathered = convolution.rows() <= 2048 ? kBlockPixels / 2 : kMostBlockPixels;
+  const int reduced = per_word == 2 || convolution.columns() <= 32 ? kMostBlockPixels : kBlockPixels;
+  const int block_pixels = convolution.pass == ConvPass::weight_gradient ? reduced : gathered;
   constexpr size_t kMostKept = 512;  // Several models' worth.
   thread_local std::map<std::array<int, 13>, std::vector<Block>> kept;
   if (kept.size() > kMostKept) kept.clear();
@@ -85,13 +100,22 @@ ConvMethod choose_method(const Convolution& convolution, int lanes, bool has_win
     return axis.taps == taps && axis.stride == 1 && axis.padding == taps / 2;
   };
   const int channels = convolution.first_channels();
+  const auto is_stem = [](const Axis& axis) {
+    return axis.taps == 7 && axis.stride == 2 && axis.padding == 3;
+  };
+  if (has_winograd && !has_pairs && convolution.pass == ConvPass::forward && is_stem(y) && is_stem(x) &&
+      channels >= 3 && convolution.columns() >= 3 * lanes && convolution.rows() >= 1024)
+    return ConvMethod::winograd_strided;
   if (!has_winograd || (x.taps != 3 && x.taps != 5) || !keeps_size(y) || !keeps_size(x) || channels < 8)
     return direct;
   const bool in_pairs =
       has_pairs && x.taps == 3 && (channels % 2 == 0 || convolution.pass == ConvPass::weight_gradient);
 
   // Costs are in vector multiply-adds, and their factors were measured.
-  constexpr double kTransform = 11;  // Of one vector, for each product of a tile.
+  // The weight gradient's transformed tiles pass between cores.
+  const double transform = convolution.pass == ConvPass::weight_gradient && !has_pairs
+                               ? 15
+                               : 11;  // Of one vector, for each product of a tile.
   constexpr double kWeightTransform = 12;
   const auto taps_inside = [](const Axis& axis) {
     return greater(axis.in * axis.taps - (axis.taps * axis.taps - 1) / 4, axis.in);
@@ -105,7 +129,7 @@ ConvMethod choose_method(const Convolution& convolution, int lanes, bool has_win
   const double words = vectors * channels / (in_pairs ? 2 : 1);
   const double cost =
       6 * height *
-      (tiles * (1.1 * words + kTransform * (vectors + ceil_div(channels, lanes))) + kWeightTransform * words);
+      (tiles * (1.1 * words + transform * (vectors + ceil_div(channels, lanes))) + kWeightTransform * words);
   if (cost >= direct_cost) return direct;
   return in_pairs ? ConvMethod::winograd_pairs : ConvMethod::winograd;
 }

@@ -31,12 +31,12 @@ struct ConvPlan {
   int source_height, source_width, result_height, result_width;
 };
 
-/// Cuts a pass into blocks of at most `block_pixels`. For the weight gradient, the result is dy. The blocks
-/// last until this thread's next call.
-ConvPlan plan_of(const Convolution& convolution, int block_pixels);
+/// Cuts a pass into blocks, for a format with `per_word` numbers in a word. For the weight gradient, the
+/// result is dy. The blocks last until this thread's next call.
+ConvPlan plan_of(const Convolution& convolution, int per_word);
 
 /// How a pass is computed.
-enum class ConvMethod : std::uint8_t { direct, direct_pairs, winograd, winograd_pairs };
+enum class ConvMethod : std::uint8_t { direct, direct_pairs, winograd, winograd_pairs, winograd_strided };
 
 /// The method that should be fastest, with vectors of `lanes` floats. `pairs` are products of bf16 numbers,
 /// two to a lane.
@@ -46,41 +46,43 @@ ConvMethod choose_method(const Convolution& convolution, int lanes, bool has_win
 constexpr int kBlockPixels = 96;
 constexpr int kMostBlockPixels = 2 * kBlockPixels;
 
-/// For each of a block's pixels: its row in the result, and the source row under its first tap. A tile may
-/// reach past the last pixel: there, the source is the first pixel's and the result is negative.
-struct BlockRows {
-  static constexpr int kRun = 16;  ///< Rows are written this many at a time.
+/// For each of a block's pixels, in elements: where it lies in the result, and where its first tap lies in
+/// the source. A tile may reach past the last pixel, which is then repeated.
+struct BlockOffsets {
+  static constexpr int kRun = 16;  ///< Offsets are written this many at a time.
 
   std::array<int, kMostBlockPixels + kRun> result, source;
 
-  POSEGRAD_INLINE BlockRows(const ConvPlan& plan, const Block& block) {
-    int x = block.first % block.x.count;
-    int y = block.first / block.x.count % block.y.count;
-    int image = block.first / block.x.count / block.y.count;
-    for (int i = 0; i < block.count;) {
-      const int first_result =
-          (image * plan.result_height + block.y.first + y * block.y.step) * plan.result_width +
-          block.x.first + x * block.x.step;
-      const int first_source =
-          (image * plan.source_height + block.y.source + y * block.y.source_step) * plan.source_width +
-          block.x.source + x * block.x.source_step;
-      count_from(first_result, block.x.step, &result[i]);
-      count_from(first_source, block.x.source_step, &source[i]);
-      const int taken = lesser(kRun, block.x.count - x);
-      i += taken;
-      if ((x += taken) < block.x.count) continue;
-      x = 0;
-      if (++y < block.y.count) continue;
+  POSEGRAD_INLINE BlockOffsets(const ConvPlan& plan, const Block& block, int source_pitch, int result_pitch) {
+    const Span ys = block.y, xs = block.x;
+    int x = block.first % xs.count;
+    int y = block.first / xs.count % ys.count;
+    int image = block.first / xs.count / ys.count;
+    for (int i = 0; i < block.count; x = 0) {
+      const int length = lesser(xs.count - x, block.count - i);
+      const int result_line = image * plan.result_height + ys.first + y * ys.step;
+      const int source_line = image * plan.source_height + ys.source + y * ys.source_step;
+      fill(&result[i], length, (result_line * plan.result_width + xs.first + x * xs.step) * result_pitch,
+           xs.step * result_pitch);
+      fill(&source[i], length,
+           (source_line * plan.source_width + xs.source + x * xs.source_step) * source_pitch,
+           xs.source_step * source_pitch);
+      i += length;
+      if (++y < ys.count) continue;
       y = 0;
       ++image;
     }
-    count_from(-1, 0, &result[block.count]);
-    count_from(source[0], 0, &source[block.count]);
+    fill(&result[block.count], 1, result[block.count - 1], 0);
+    fill(&source[block.count], 1, source[block.count - 1], 0);
   }
 
  private:
-  POSEGRAD_INLINE static void count_from(unsigned first, unsigned step, int* target) {
-    for (unsigned i = 0; i < kRun; ++i) target[i] = static_cast<int>(first + i * step);
+  /// first, first + step, and so on: `count` of them, or a few more.
+  POSEGRAD_INLINE static void fill(int* target, int count, unsigned first, unsigned step) {
+    using Run = unsigned __attribute__((vector_size(sizeof(unsigned) * kRun)));
+    Run offsets = first + Run{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * step;
+    for (int i = 0; i < count; i += kRun, offsets += kRun * step)
+      memcpy(target + i, &offsets, sizeof offsets);
   }
 };
 

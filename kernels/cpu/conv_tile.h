@@ -124,12 +124,21 @@ template <class Format, int Vectors, class Body>
 void for_tiles(int count, Body body) {
   constexpr int kRows = lesser(kMostRows, kAccumulators / Vectors);
   constexpr int kFewRows = ceil_div(kRows, 3);
-  int top = 0;
-  for (; count - top > 2 * kFewRows && top < count; top += kRows) body(Tile<Format, kRows, Vectors>{}, top);
-  if constexpr (2 * kFewRows < kRows) {
-    if (count - top > kFewRows) return body(Tile<Format, 2 * kFewRows, Vectors>{}, top);
+  for (int top = 0; top < count;) {
+    const int left = count - top;
+    // Two tiles of a middle height keep the multipliers busier than a whole and a low one.
+    const bool middle = 2 * kFewRows < kRows && left > kFewRows && left <= 4 * kFewRows &&
+                        (left <= 2 * kFewRows || left > kRows);
+    const auto cover = [&]<int Rows>() {
+      body(Tile<Format, Rows, Vectors>{}, top);
+      top += Rows;
+    };
+    if (middle) {
+      if constexpr (2 * kFewRows < kRows) cover.template operator()<2 * kFewRows>();
+    } else {
+      left > kFewRows ? cover.template operator()<kRows>() : cover.template operator()<kFewRows>();
+    }
   }
-  for (; top < count; top += kFewRows) body(Tile<Format, kFewRows, Vectors>{}, top);
 }
 
 /// A result's columns, cut into panels of nearly equal numbers of vectors.

@@ -28,7 +28,7 @@ class WeightGradient {
         rows_(convolution.rows() + (convolution.bias_gradient ? 1 : 0)),
         down_(ceil_div(rows_, kMostTaskRows)),
         across_(ceil_div(panels_.padded_columns(), kMostTaskColumns)) {
-    constexpr int kTasks = 16, kLeastTasks = 4;
+    constexpr int kTasks = 32, kLeastTasks = 4;
     constexpr int kSlicePixels = 768;  // So many outweigh the cost of clearing and adding one more slice.
     const int rectangles = down_ * across_;
     const int wanted = greater(lesser(ceil_div(kTasks, rectangles), convolution.depth() / kSlicePixels),
@@ -108,14 +108,15 @@ class WeightGradient {
   }
 
   void add_block(const Block& block, const Rectangle& own) const {
-    const BlockRows pixels(plan_, block);
+    const BlockOffsets pixels(plan_, block, static_cast<int>(conv_.first.pitch),
+                              static_cast<int>(conv_.second.pitch));
     std::array<Lookahead, 2> next;
     if (block.x.count * block.y.count * 2 > plan_.result_width * plan_.result_height) {
       // The next block mostly goes on where this one ends. The processor itself follows short rows.
       const int tiles = tiles_in<Format>(own.rows.size(), own.columns.size());
-      const auto after = [&](const View& view, const auto& rows, Range columns) {
+      const auto after = [&](const View& view, const auto& offsets, Range columns) {
         const int64_t pitch = sizeof(Element) * view.pitch;
-        return Lookahead(view.at<Element>(rows[block.count - 1] + 1, columns.first), pitch,
+        return Lookahead(view.at<Element>(1, offsets[block.count - 1] + columns.first), pitch,
                          sizeof(Element) * columns.size(), pitch <= 128 || tiles < 4 ? 0 : block.count,
                          tiles);
       };
@@ -124,7 +125,7 @@ class WeightGradient {
     }
     // Packing pays when each word is used by several tiles, or when pixels have to be paired.
     if constexpr (Format::kPerWord == 1) {
-      if (own.columns.size() <= 2 * V::kLanes || own.rows.size() <= 2 * kMostRows) {
+      if (own.panels.size() == 1 || own.rows.size() <= 2 * kMostRows) {
         for (int panel = own.panels.first; panel < own.panels.last; ++panel)
           panels_.with_vectors(
               panel, [&]<int Vectors>() { add_in_place<Vectors>(block, pixels, own, panel, next); });
@@ -135,7 +136,7 @@ class WeightGradient {
   }
 
   template <int Vectors>
-  [[gnu::noinline, gnu::flatten]] void add_in_place(const Block& block, const BlockRows& pixels,
+  [[gnu::noinline, gnu::flatten]] void add_in_place(const Block& block, const BlockOffsets& pixels,
                                                     const Rectangle& own, int panel,
                                                     std::array<Lookahead, 2>& next) const {
     std::array<const Real*, std::tuple_size_v<Rows>> inputs;
@@ -148,42 +149,43 @@ class WeightGradient {
       }
     });
     const Real* dy = conv_.second.template at<const Real>(0, panels_.first_column(panel));
-    std::array<int, 2 * kBlockPixels> offsets;  // Of each pixel: in x, and then in dy.
-    for (int i = 0; i < block.count; ++i) {
-      offsets[i] = pixels.source[i] * static_cast<int>(conv_.first.pitch);
-      offsets[kBlockPixels + i] = pixels.result[i] * static_cast<int>(conv_.second.pitch);
-    }
-    const auto* end = offsets.data() + block.count;
     for_tiles<Format, Vectors>(length, [&]<class T>(T tile, int top) {
       for (Lookahead& operand : next) operand.fetch();
-      std::array<const Real*, T::kRows> sources;
-      POSEGRAD_UNROLL
-      for (int row = 0; row < T::kRows; ++row) sources[row] = inputs[lesser(top + row, length - 1)];
       tile.clear();
-      for (const int* at = offsets.data(); at != end; ++at)
-        tile.add([&, x = int64_t{*at}](int row) { return V(sources[row][x]); }, dy + at[kBlockPixels]);
+      const auto add = [&](auto input) {
+        for (int64_t i = 0, count = block.count; i < count; ++i)
+          tile.add([&, x = int64_t{pixels.source[i]}](int row) { return V(input(row)[x]); },
+                   dy + pixels.result[i]);
+      };
+      if (top + T::kRows <= length && inputs[top + T::kRows - 1] == inputs[top] + T::kRows - 1) {
+        add([first = inputs[top]](int row) { return first + row; });  // One address serves all the rows.
+      } else {
+        std::array<const Real*, T::kRows> sources;
+        POSEGRAD_UNROLL
+        for (int row = 0; row < T::kRows; ++row) sources[row] = inputs[lesser(top + row, length - 1)];
+        add([&](int row) { return sources[row]; });
+      }
       store_sums(tile, {top, length}, rows.data(), sums_of(own, panel), true);
     });
     if (own.rows.last <= conv_.rows()) return;
     Tile<Format, 1, Vectors> bias;
     bias.clear();
-    for (int i = 0; i < block.count; ++i)
-      bias.add([](int /*row*/) { return V(1); }, dy + offsets[kBlockPixels + i]);
+    for (int i = 0; i < block.count; ++i) bias.add([](int /*row*/) { return V(1); }, dy + pixels.result[i]);
     store_sums(bias, {own.rows.size() - 1, own.rows.size()}, nullptr, sums_of(own, panel), true);
   }
 
-  void add_packed(const Block& block, const BlockRows& pixels, const Rectangle& own,
+  void add_packed(const Block& block, const BlockOffsets& pixels, const Rectangle& own,
                   std::array<Lookahead, 2>& next) const {
     const int steps = ceil_div(block.count, Format::kPerWord);
     const int64_t pitch = odd_pitch(own.rows.size() + greater(V::kLanes, kMostRows));
     auto* inputs = static_cast<Real*>(
-        scratch(Scratch::packed_rows, sizeof(Real) * kBlockPixels * (pitch + kMostVectors * V::kLanes)));
+        scratch(Scratch::packed_rows, sizeof(Real) * kMostBlockPixels * (pitch + kMostVectors * V::kLanes)));
     Real* gradients = inputs + steps * pitch;
     Rows rows;  // Where each input's sums go.
     int length = 0;
-    for_runs(block, own.rows, [&, x_pitch = conv_.first.pitch](const Element* x, int row, int count) {
-      pack_rows<Format>([&](int i) { return x + pixels.source[i] * x_pitch; }, block.count, count,
-                        inputs + length, pitch);
+    for_runs(block, own.rows, [&](const Element* x, int row, int count) {
+      pack_rows<Format>([&](int i) { return x + pixels.source[i]; }, block.count, count, inputs + length,
+                        pitch);
       for (int i = 0; i < count; ++i) rows[length++] = row + i;
     });
     if (own.rows.last > conv_.rows()) {
@@ -194,7 +196,7 @@ class WeightGradient {
     }
     for (int panel = own.panels.first; length > 0 && panel < own.panels.last; ++panel) {
       const auto* dy = conv_.second.template at<const Element>(0, panels_.first_column(panel));
-      const auto row = [&, dy_pitch = conv_.second.pitch](int i) { return dy + pixels.result[i] * dy_pitch; };
+      const auto row = [&](int i) { return dy + pixels.result[i]; };
       pack_rows<Format>(row, block.count, panels_.width(panel), gradients, panels_.width(panel));
       panels_.with_vectors(panel, [&]<int Vectors>() {
         add_outer_products<Format, Vectors>(

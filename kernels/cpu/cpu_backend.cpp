@@ -2,6 +2,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/cpu/simd_kernels.h"
+#include "kernels/cpu/space_to_depth.h"
 #include "kernels/cpu/workers.h"
 #include "tensor/error.h"
 
@@ -54,19 +55,12 @@ class CpuBackend final : public Backend {
     const SimdKernels& kernels = kernels_for(dtype == DType::f64);
     const ConvMethod method =
         choose_method(convolution, kernels.lanes, kernels.plain.winograd != nullptr, has_pairs(dtype));
-    const bool over_pixels = convolution.pass == ConvPass::weight_gradient;
     switch (method) {
       case ConvMethod::winograd: return kernels.plain.winograd(widened(convolution));
+      case ConvMethod::winograd_strided: return kernels.plain.winograd(space_to_depth(widened(convolution)));
       case ConvMethod::winograd_pairs: return kernels.bf16_pairs.winograd(convolution);
-      case ConvMethod::direct_pairs:
-        return kernels.bf16_pairs.direct(
-            convolution,
-            plan_of(convolution, over_pixels || convolution.rows() > 2048 ? kMostBlockPixels : kBlockPixels));
-      case ConvMethod::direct:
-        return kernels.plain.direct(
-            widened(convolution),
-            plan_of(convolution,
-                    over_pixels || convolution.rows() <= 2048 ? kBlockPixels : kMostBlockPixels));
+      case ConvMethod::direct_pairs: return kernels.bf16_pairs.direct(convolution, plan_of(convolution, 2));
+      case ConvMethod::direct: return kernels.plain.direct(widened(convolution), plan_of(convolution, 1));
     }
   }
 

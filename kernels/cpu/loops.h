@@ -3,6 +3,7 @@
 // The CPU's loops around the portable kernels. Work is cut by shape alone, never by the number of threads,
 // so that sums come out the same on any machine with the same instruction set.
 
+#include "kernels/cpu/lrn.h"
 #include "kernels/cpu/max_pool.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/tally.h"

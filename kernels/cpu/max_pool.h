@@ -54,6 +54,8 @@ template <class T, bool WithWinners>
       std::array<V, 9> values;
       POSEGRAD_UNROLL
       for (int tap = 0; tap < 9; ++tap) values[tap] = V::load(inputs[tap] + channel);
+      prefetch(inputs[8] + channel + 4 * pitch);
+      if (window.y.stride > 1) prefetch(inputs[5] + channel + 4 * pitch);
       const auto fold_all = [&](auto join) {
         const auto three = [&](int i) { return join(join(values[i], values[i + 1]), values[i + 2]); };
         return join(join(three(0), three(3)), three(6));

@@ -61,6 +61,8 @@ template <class Format>
     convolve_tiles<Format, Tiling<3, 4>>(convolution);
   } else if (convolution.shape.window.x.taps == 3) {
     convolve_tiles<Format, Tiling<3, 6>>(convolution);
+  } else if (convolution.shape.window.x.taps == 4) {
+    winograd::Gather<Format, Tiling<4, 6>>(convolution).run();
   } else {
     convolve_tiles<Format, Tiling<5, 6>>(convolution);
   }

@@ -87,6 +87,11 @@ struct Vector {
   friend Vector operator/(Vector a, Vector b) { return a.raw / b.raw; }
   friend Vector multiply_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
   friend Vector sqrt(Vector a) { return hn::Sqrt(a.raw); }
+  /// The processor's estimate, and one step of Newton's method.
+  friend Vector inverse_sqrt(Vector a) {
+    const Vector estimate = hn::ApproximateReciprocalSqrt(a.raw);
+    return estimate + Vector(0.5F) * estimate * (Vector(1) - a * estimate * estimate);
+  }
   /// Results under 1e-30 are 0, so that no product of them is denormal, and slow.
   friend Vector exp(Vector a) {
     const auto tiny = a <= Vector(-69);

@@ -19,16 +19,16 @@ class Gather {
   explicit Gather(const Convolution& convolution)
       : conv_(convolution),
         grid_(convolution.shape),
-        panels_(convolution.columns(), grid_.count() <= kFewTiles),
+        panels_(convolution.columns(), one_block()),
         words_(convolution.first_channels() / Format::kPerWord),
         pitch_(odd_pitch(words_)),
-        chunks_(ceil_div(words_, grid_.count() <= kFewTiles && conv_.packed == nullptr ? 32 : 96)) {}
+        chunks_(ceil_div(words_, one_block() && conv_.packed == nullptr ? 32 : 96)) {}
 
   void run() const {
     const int tiles = grid_.count();
     const int fitting = static_cast<int>(kCacheBytes / (sizeof(float) * kProducts * (pitch_ + kPanelPitch)));
-    const int most = tiles <= kFewTiles ? tiles : greater(24, fitting / 12 * 12);
-    const int blocks = tiles <= kFewTiles ? 1 : round_up(ceil_div(tiles, most), 2);
+    const int most = one_block() ? tiles : greater(24, fitting / 12 * 12);
+    const int blocks = one_block() ? 1 : round_up(ceil_div(tiles, most), 2);
     const int size = round_up(ceil_div(tiles, blocks), 2);
     // With few blocks, each goes to several tasks, which share out the panels.
     const int groups = lesser(panels_.count(), ceil_div(thread_count(), blocks));
@@ -48,7 +48,10 @@ class Gather {
  private:
   static constexpr int kProducts = Tiling::kProducts, kTaps = Tiling::kTaps * Tiling::kTaps;
   static constexpr int kPanelPitch = kMostVectors * kWidest;
-  static constexpr int kFewTiles = 64;
+
+  /// Few tiles are one block, and threads share out the panels. That saves most where the weights still have
+  /// to be transformed.
+  bool one_block() const { return grid_.count() <= (conv_.packed == nullptr ? 64 : 32); }
 
   /// One matrix for each of a tile's products, `step` words apart.
   struct Matrices {
@@ -151,8 +154,6 @@ class Gather {
   [[gnu::noinline, gnu::flatten]] void multiply(Matrices inputs, int count, Range words, const float* weights,
                                                 int64_t step, Matrices products) const {
     const int64_t pitch = pitch_;
-    const int share =
-        ceil_div(kAccumulators * kWidest * 4 * 16, count);  // Sixteenths of a byte, for each step.
     for (int i = 0; i < kProducts;
          ++i, inputs.first += inputs.step, weights += step, products.first += products.step) {
       const char* next = reinterpret_cast<const char*>(weights + step);  // Fetched while these are used.
@@ -167,9 +168,10 @@ class Gather {
           tile.for_each(
               [&](V& sum, int row, int column) { sum = V::load(sums + row * T::kColumns + column); });
         const float* panel = weights;
-        const int64_t advance = share / 16 * T::kRows * Vectors / kAccumulators + 1;
+        const int64_t advance = ceil_div(static_cast<int>(sizeof(float)) * T::kColumns * T::kRows, count);
         for (int64_t word = words.first; word < words.last; ++word, panel += T::kColumns, next += advance) {
           __builtin_prefetch(next, 0, 2);
+          __builtin_prefetch(next + advance / 2, 0, 2);
           tile.add([&](int row) { return V(rows[row][word]); }, panel);
         }
         tile.for_each([&](V sum, int row, int column) { sum.store(sums + row * T::kColumns + column); });
@@ -181,17 +183,19 @@ class Gather {
     const Epilogue epilogue = conv_.epilogue;
     const Range columns{panels_.first_column(panel),
                         lesser(panels_.first_column(panel + 1), conv_.columns())};
-    const int64_t ahead = 2 * Tiling::kOutputWidth;
+    const int64_t ahead = 2 * Tiling::kOutputWidth * epilogue.result.pitch;
     for (int tile = tiles.first; tile < tiles.last; ++tile) {
-      const auto rows = grid_.output_rows(tile);
+      auto offsets = grid_.output_rows(tile);
+      for (int& offset : offsets) offset *= static_cast<int>(epilogue.result.pitch);
       for (int column = columns.first; column < columns.last; column += kWidest, products.first += kWidest) {
-        for (const int row : rows) prefetch(epilogue.result.at<Element>(row + ahead, column));
-        if (epilogue.relu_output)
-          for (const int row : rows) prefetch(epilogue.relu_output.at<Element>(row + ahead, column));
+        for (const View& view : {View(epilogue.result), epilogue.relu_output}) {
+          if (!view) continue;
+          for (const int offset : offsets) prefetch(view.at<Element>(0, column + offset + ahead));
+        }
         Tile<Format, Tiling::kOutputs, 1> outputs;
         Tiling::to_outputs([&](int i) { return V::load(products.first + i * products.step); },
                            [&](int i, V sum) { outputs.sums[i][0] = sum; });
-        store_tile(epilogue, outputs, rows.data(), {column, columns.last});
+        store_tile<true>(epilogue, outputs, offsets.data(), {column, columns.last});
       }
     }
   }

@@ -53,10 +53,13 @@ class WeightGradient {
     } else {
       const int64_t step = odd_pitch(int64_t{channels_} * panels_.padded_columns());
       auto* sums = static_cast<float*>(scratch(Scratch::packed_weights, sizeof(float) * kProducts * step));
+      const int halves = lesser(panels, 2);
       for (int round = 0; round < rounds_; ++round) {
         transform_round(round);
-        parallel_for(kProducts, [=, this](int product) {
-          multiply(round, product, {0, channels_}, {0, panels}, sums + product * step);
+        parallel_for(kProducts * halves, [=, this](int task) {
+          const Range own = part_of(panels, task % halves, halves);
+          multiply(round, task / halves, {0, channels_}, own,
+                   sums + task / halves * step + int64_t{channels_} * panels_.first_column(own.first));
         });
       }
       parallel_for(groups * panels, [=, this](int task) {
@@ -73,7 +76,7 @@ class WeightGradient {
 
  private:
   static constexpr int kProducts = Tiling::kProducts;
-  static constexpr int kTasks = 16;          // That transform a round.
+  static constexpr int kTasks = 48;          // That transform a round.
   static constexpr int kRoundSteps = 192;    // At most. A round then takes a few MiB of the L3 cache.
   static constexpr int kGroupChannels = 48;  // Whole tiles of any height.
 

@@ -23,6 +23,9 @@ enum class Scratch : std::uint8_t {
   task_sums,
   task_weights,
   padding,
+  runs,
+  folded_images,
+  folded_weights,
   kCount
 };
 void* scratch(Scratch kind, std::int64_t bytes);

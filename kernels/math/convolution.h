@@ -35,7 +35,7 @@ struct Epilogue {
   Sink result;
   View bias;
   bool with_relu = false;
-  View relu_output{};  ///< Masks a data gradient, where x came from a ReLU. It has the result's shape.
+  View relu_output{};  ///< Masks a data gradient, where x came from a ReLU. It is laid out as the result.
 
   template <class At>
   POSEGRAD_INLINE void operator()(int row, At at, ValueOf<At> sum) const {

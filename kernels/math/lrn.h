@@ -7,11 +7,16 @@
 
 namespace posegrad::kernels {
 
+/// Powers of s, from two inverse square roots. Divisions would leave the kernels bound by arithmetic.
 template <class V>
-POSEGRAD_INLINE V power_three_quarters(V s) {
-  const V root = sqrt(s);
-  return root * sqrt(root);
-}
+struct LrnScale {
+  V root;  ///< s^-0.5
+
+  POSEGRAD_INLINE LrnScale(V squares, V strength) : root(inverse_sqrt(V(1) + strength * squares)) {}
+  POSEGRAD_INLINE V inverse() const { return root * root; }
+  /// s^-0.75
+  POSEGRAD_INLINE V factor() const { return inverse() * inverse_sqrt(root); }
+};
 
 struct Lrn {
   View x;
@@ -27,7 +32,7 @@ struct Lrn {
       V squares(0);
       POSEGRAD_UNROLL
       for (const V& value : around) squares = multiply_add(value, value, squares);
-      at.store(y, row, around[2] / power_three_quarters(V(1) + V(strength) * squares));
+      at.store(y, row, around[2] * LrnScale<V>(squares, V(strength)).factor());
     });
   }
 };
@@ -50,15 +55,15 @@ struct LrnBackward {
       POSEGRAD_UNROLL
       for (V& value : squares) value = value * value;
       const auto s = [&](int i) {
-        return V(1) +
-               V(strength) * (squares[i] + squares[i + 1] + squares[i + 2] + squares[i + 3] + squares[i + 4]);
+        return LrnScale<V>(squares[i] + squares[i + 1] + squares[i + 2] + squares[i + 3] + squares[i + 4],
+                           V(strength));
       };
       const auto gradients = at.template load_around<2>(dy, row, channels);
       const auto outputs = at.template load_around<2>(y, row, channels);
       V sum(0);
       POSEGRAD_UNROLL
-      for (int i = 0; i < 5; ++i) sum = sum + gradients[i] * outputs[i] / s(i);
-      const V gradient = gradients[2] / power_three_quarters(s(2)) - V(1.5 * strength) * own * sum;
+      for (int i = 0; i < 5; ++i) sum = sum + gradients[i] * outputs[i] * s(i).inverse();
+      const V gradient = gradients[2] * s(2).factor() - V(1.5 * strength) * own * sum;
       at.store(dx, row, after_relu ? relu_gradient(own, gradient) : gradient);
     });
   }

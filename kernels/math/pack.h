@@ -67,6 +67,14 @@ struct Pack {
   POSEGRAD_INLINE friend Pack sqrt(Pack a) {
     return make([&](int i) { return std::sqrt(a.lanes[i]); });
   }
+  /// To about two units in the last place.
+  POSEGRAD_INLINE friend Pack inverse_sqrt(Pack a) {
+#ifdef __CUDA_ARCH__
+    return make([&](int i) { return ::rsqrt(a.lanes[i]); });
+#else
+    return Pack(1) / sqrt(a);
+#endif
+  }
   POSEGRAD_INLINE friend Pack exp(Pack a) {
     return make([&](int i) { return std::exp(a.lanes[i]); });
   }
