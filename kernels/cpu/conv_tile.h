@@ -123,7 +123,8 @@ struct Tile {
 template <class Format, int Vectors, class Body>
 void for_tiles(int count, Body body) {
   constexpr int kRows = lesser(kMostRows, kAccumulators / Vectors);
-  constexpr int kFewRows = ceil_div(kRows, 3);
+  constexpr int kFewRows =
+      kWidest < 8 ? kRows : ceil_div(kRows, 3);  // Without AVX, one height builds sooner.
   for (int top = 0; top < count;) {
     const int left = count - top;
     // Two tiles of a middle height keep the multipliers busier than a whole and a low one.
@@ -136,7 +137,8 @@ void for_tiles(int count, Body body) {
     if (middle) {
       if constexpr (2 * kFewRows < kRows) cover.template operator()<2 * kFewRows>();
     } else {
-      left > kFewRows ? cover.template operator()<kRows>() : cover.template operator()<kFewRows>();
+      left > kFewRows || kFewRows == kRows ? cover.template operator()<kRows>()
+                                           : cover.template operator()<kFewRows>();
     }
   }
 }

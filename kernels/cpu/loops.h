@@ -145,6 +145,8 @@ void run_kernel(const Launch& launch) {
       run_loop<Number>(launch.grid, kernel);
     }
   };
+  // Or this instruction set would get a copy of the exception's code, which the linker could share.
+  if (launch.kernel.valueless_by_exception()) __builtin_unreachable();
   std::visit(run, launch.kernel);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/math/lanes.h"
 #include "kernels/math/matrix3.h"
 #include "kernels/math/window.h"
 
