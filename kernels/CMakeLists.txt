@@ -1,5 +1,5 @@
 posegrad_layer(kernels PUBLIC posegrad_tensor PRIVATE OpenMP::OpenMP_CXX)
-target_sources(posegrad_kernels PRIVATE cpu/conv_plan.cpp cpu/cpu_backend.cpp cpu/workers.cpp)
+target_sources(posegrad_kernels PRIVATE cpu/conv_plan.cpp cpu/cpu_backend.cpp cpu/space_to_depth.cpp cpu/workers.cpp)
 
 # One compilation of the CPU kernels. Always optimised: inlining is what keeps their instructions out of
 # functions that other code shares.

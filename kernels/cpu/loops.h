@@ -145,9 +145,10 @@ void run_kernel(const Launch& launch) {
       run_loop<Number>(launch.grid, kernel);
     }
   };
-  // Or this instruction set would get a copy of the exception's code, which the linker could share.
-  if (launch.kernel.valueless_by_exception()) __builtin_unreachable();
-  std::visit(run, launch.kernel);
+  // std::visit would give this instruction set a copy of its exception's code, which the linker could share.
+  [&]<class... K>(const std::variant<K...>& kernel) {
+    ((std::holds_alternative<K>(kernel) ? run(*std::get_if<K>(&kernel)) : void()), ...);
+  }(launch.kernel);
 }
 
 }  // namespace posegrad::kernels::POSEGRAD_ISA
