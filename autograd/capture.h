@@ -7,8 +7,9 @@
 
 namespace posegrad {
 
-/// Work recorded once and replayed many times: as a list on the CPU, and as a CUDA graph on a GPU.
-/// A replay gives the same bits as running the work eagerly.
+/// Work recorded once and replayed many times: as a list on the CPU, and as a CUDA graph on a GPU, where
+/// kernels that touch different memory run side by side. A replay gives the same bits as running the work
+/// eagerly.
 ///
 /// Tensors that have memory when the recording ends are the graph's inputs, outputs and state; call `keep`
 /// on any result that you want to read. All others share one arena, laid out by their first and last use.

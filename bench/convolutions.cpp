@@ -8,7 +8,7 @@
 #include "bench/coordinate_net.h"
 #include "bench/harness.h"
 #include "bench/onednn.h"
-#include "kernels/backend.h"
+#include "bench/vendor_peers.h"
 #include "models/dense_matcher.h"
 #include "models/heatmap_matcher.h"
 #include "models/posenet.h"
@@ -105,26 +105,15 @@ const Recording& checked_recording(const ConvCase& shape, const Target& target) 
   return recording.value();
 }
 
-/// The back end chooses its library while the graph is made.
-Workload with_cudnn(const std::function<Workload()>& capture) {
-  kernels::vendor_choice().cudnn_convolution = true;
-  Workload work = capture();
-  kernels::vendor_choice().cudnn_convolution = false;
-  return work;
-}
-
 Workload convolution(const ConvCase& shape, kernels::ConvPass pass, const Target& target) {
   constexpr std::array kOps{"conv2d", "conv2d data gradient", "conv2d weight gradient"};
-  const auto capture = [&] {
-    return checked_recording(shape, target).only([&](const kernels::Submission& kernel) {
-      return kernel.op == kOps.at(static_cast<size_t>(pass));
-    });
-  };
-  Workload work = capture();
+  const std::string op = kOps.at(static_cast<size_t>(pass));
+  const Recording& recording = checked_recording(shape, target);
+  Workload work = recording.only(op);
   work.flops = cases::convolution_case(shape).flops;
-  if (target.device == Device::cpu) work.peer = {"oneDNN", onednn_convolution(shape, pass, target.precision)};
-  if (target.device == Device::cuda && kernels::vendor_libraries().at("cuDNN"))
-    work.peer = {"cuDNN", with_cudnn(capture).run};
+  work.peer = target.device == Device::cuda
+                  ? cudnn_peer(recording, op)
+                  : Peer{"oneDNN", onednn_convolution(shape, pass, target.precision)};
   return work;
 }
 

@@ -5,10 +5,10 @@
 #include "autograd/geometry_ops.h"
 #include "autograd/ops.h"
 #include "bench/harness.h"
+#include "bench/vendor_peers.h"
 #include "data/dice.h"
 #include "data/pair_list.h"
 #include "geometry/icp.h"
-#include "kernels/backend.h"
 #include "models/registration.h"
 #include "nn/losses.h"
 #include "tensor/error.h"
@@ -56,14 +56,7 @@ Workload svd(const Target& target, int count) {
   const cases::Case subject{"", [=](cases::Inputs& /*in*/) { return [=] { return Var(svd3(matrices).s); }; }};
   Workload work{.run = Recording(subject, target).whole().run, .items = 1.0 * count};
   if (target.device == Device::cuda) {
-    work.peer = {"cuSOLVER", [matrices, results = std::make_shared<std::vector<kernels::Submission>>()] {
-                   kernels::vendor_choice().cusolver_svd = true;
-                   const kernels::Interceptor once(
-                       [&](kernels::Submission kernel) { results->push_back(std::move(kernel)); });
-                   if (results->empty()) svd3(matrices);
-                   results->front().run();
-                   kernels::vendor_choice().cusolver_svd = false;
-                 }};
+    work.peer = cusolver_peer(matrices);
     return work;
   }
   work.peer = {"Eigen", [inputs = std::vector<float>(values.begin(), values.end()),

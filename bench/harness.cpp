@@ -1,11 +1,11 @@
 #include "bench/harness.h"
 
 #include <benchmark/benchmark.h>
+#include <fmt/format.h>
 
-#include "autograd/capture.h"
+#include "bench/vendor_peers.h"
 #include "experiments/run/progress.h"
 #include "kernels/backend.h"
-#include "tensor/error.h"
 
 namespace posegrad::bench {
 namespace {
@@ -24,17 +24,15 @@ double best_rate(double amount, const std::function<void()>& run, Device device)
   return amount / least;
 }
 
-/// The CPU's multipliers at full tilt; on a GPU, cuBLAS on large square matrices.
+/// The CPU's multipliers at full tilt; on a GPU, cuBLAS on large square matrices. NaN without it.
 double peak_flops(const Target& target) {
   if (target.device == Device::cpu) {
     const auto spin = [&] { return kernels::spin_cpu(target.precision, 20000); };
     return best_rate(spin(), spin, Device::cpu);
   }
   constexpr int kSide = 4096;
-  const Recording product(cases::convolution_case({kSide, 1, 1, kSide, kSide, 1, 1, 1, 0, false}), target);
-  return best_rate(2 * std::pow(kSide, 3),
-                   product.only([](const kernels::Submission& kernel) { return kernel.op == "conv2d"; }).run,
-                   target.device);
+  const Peer product = cublas_peer(kSide, target.precision);
+  return product.run ? best_rate(2 * std::pow(kSide, 3), product.run, target.device) : NAN;
 }
 
 /// Of a copy that no cache holds.
@@ -61,6 +59,8 @@ struct Times {
 /// By total, then by benchmark.
 std::map<std::string, std::map<std::string, Times>> timed;
 
+int failed = 0;
+
 std::string full_name(const Target& target, const std::string& work) {
   return fmt::format("{}/{}/{}", name_of(target.device), work, name_of(target.precision));
 }
@@ -74,7 +74,8 @@ void measure(benchmark::State& state, const Target& target, const std::string& n
   if (work.items > 0) state.counters["items/s"] = work.items / times.ours;
   if (const double amount = work.flops > 0 ? work.flops : work.bytes; amount > 0) {
     state.counters[work.flops > 0 ? "GFLOP/s" : "GB/s"] = amount / times.ours / 1e9;
-    state.counters["ceiling_%"] = 100 * amount / times.ours / ceiling_of(target, work.flops == 0);
+    if (const double ceiling = ceiling_of(target, work.flops == 0); !std::isnan(ceiling))
+      state.counters["ceiling_%"] = 100 * amount / times.ours / ceiling;
   }
   if (work.peer.run) {
     times.peers = seconds_of(work.peer.run, target.device, spent);
@@ -105,7 +106,8 @@ void Target::add(const std::string& work, std::function<Workload()> make) const 
         call(latest.second.run, device);
       }
       measure(state, *this, name, latest.second);
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
+      ++failed;
       state.SkipWithError(error.what());
     }
   };
@@ -135,44 +137,6 @@ void Target::add_total(const std::string& work) const {
       ->Iterations(1);
 }
 
-Recording::Recording(const cases::Case& subject, const Target& target) {
-  cases::Inputs inputs(target.device, target.precision, target.precision);
-  const cases::Computation forward = subject.prepare(inputs);
-  const kernels::Interceptor recorder([&](kernels::Submission kernel) {
-    kernel.run();
-    // Leaves out the copy that starts the backward pass.
-    if (kernel.site.phase != Phase::backward || kernel.op != "copy") kernels_.push_back(std::move(kernel));
-  });
-  Tape tape;
-  const Var y = forward();
-  if (!inputs.variables().empty()) tape.backward(y, y.value());
-}
-
-Workload Recording::only(const std::function<bool(const kernels::Submission&)>& wanted) const {
-  Workload work;
-  work.run = Graph([&] {
-    for (const kernels::Submission& kernel : kernels_) {
-      if (!wanted(kernel)) continue;
-      kernels::submit(kernel);
-      work.bytes += bytes_moved(kernel);
-    }
-  });
-  return work;
-}
-
-void check(cases::Case subject, const Target& target) {
-  subject.reference = nullptr;  // Too slow at these sizes. The tests hold fp64 to it.
-  const cases::Agreement agreement = compare(subject, target.device, target.precision);
-  require(agreement.passed(), "wrong result: off by {:.2g}, and its gradient by {:.2g}",
-          agreement.value_error, agreement.gradient_error);
-}
-
-double bytes_moved(const kernels::Submission& kernel) {
-  int64_t bytes = 0;
-  for (const auto* operands : {&kernel.reads, &kernel.writes}) {
-    for (const Tensor& tensor : *operands) bytes += tensor.elements() * size_of(tensor.dtype());
-  }
-  return static_cast<double>(bytes);
-}
+int failures() { return failed; }
 
 }  // namespace posegrad::bench

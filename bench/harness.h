@@ -45,6 +45,9 @@ class Recording {
 
   /// The kernels for which `wanted` holds.
   Workload only(const std::function<bool(const kernels::Submission&)>& wanted) const;
+  Workload only(const std::string& op) const {
+    return only([&](const kernels::Submission& kernel) { return kernel.op == op; });
+  }
   Workload whole() const {
     return only([](const kernels::Submission& /*kernel*/) { return true; });
   }
@@ -56,8 +59,8 @@ class Recording {
 /// Throws unless the case agrees with the CPU in fp64.
 void check(cases::Case subject, const Target& target);
 
-/// The bytes that a kernel reads and writes.
-double bytes_moved(const kernels::Submission& kernel);
+/// How many benchmarks have thrown.
+int failures();
 
 void add_convolution_benchmarks(const Target& target);
 void add_layer_benchmarks(const Target& target);

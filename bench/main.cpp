@@ -1,5 +1,6 @@
 // posegrad-bench: kernels, whole steps and commands, on random data, on every device present. Names are
-// device/work/shape/precision; Google Benchmark's --benchmark_filter chooses among them.
+// device/work/shape/precision; Google Benchmark's --benchmark_filter chooses among them. It exits with 1 if a
+// result is wrong, and with 2 if nothing was chosen.
 
 #include <benchmark/benchmark.h>
 
@@ -7,6 +8,7 @@
 
 #include "bench/harness.h"
 #include "kernels/backend.h"
+#include "kernels/cores.h"
 
 int main(int count, char** arguments) {
   using namespace posegrad;
@@ -16,6 +18,7 @@ int main(int count, char** arguments) {
   } else if (benchmark::ReportUnrecognizedArguments(count, arguments)) {
     return 2;
   }
+  kernels::use_threads_by_default(kernels::within_cpu_quota(kernels::thread_count()));
   for (const Device device : {Device::cpu, Device::cuda}) {
     if (device == Device::cuda && !kernels::why_no_cuda().empty()) continue;
     benchmark::AddCustomContext(std::string(name_of(device)), kernels::backend(device).describe());
@@ -28,5 +31,6 @@ int main(int count, char** arguments) {
     bench::add_command_benchmarks(
         {device, DType::f32}, std::filesystem::read_symlink("/proc/self/exe").replace_filename("posegrad"));
   }
-  return benchmark::RunSpecifiedBenchmarks() == 0 ? 2 : 0;
+  if (benchmark::RunSpecifiedBenchmarks() == 0) return 2;
+  return bench::failures() == 0 ? 0 : 1;
 }

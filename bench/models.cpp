@@ -6,6 +6,7 @@
 #include "experiments/matching/lesson.h"
 #include "experiments/run/progress.h"
 #include "experiments/run/trainer.h"
+#include "kernels/backend.h"
 #include "nn/step_inspection.h"
 
 namespace posegrad::bench {
@@ -45,10 +46,11 @@ Workload of_step(const nn::TrainingStep& step, std::function<void()> run, int im
   run();
   require(step.optimizer().state().applied == 1, "the step was not finite");
   double bytes = 0;
-  for (const kernels::Submission& kernel : step.graph().submissions()) bytes += bytes_moved(kernel);
+  for (const kernels::Submission& kernel : step.graph().submissions())
+    bytes += static_cast<double>(kernel.bytes());
   return {.run = std::move(run),
           .items = 1.0 * images,
-          .counters = {{"launches", step.graph().submissions().size()},
+          .counters = {{"ops", step.graph().submissions().size()},
                        {"moved_MiB", bytes / (1 << 20)},
                        {"arena_MiB", step.graph().arena_bytes() >> 20}}};
 }
@@ -63,10 +65,11 @@ struct PoseNetSteps {
       : trainer({.batch = batch, .precision = target.precision}, card_of(layout), target.device),
         views(random_views(batch, layout.size)) {}
 
-  void operator()() {
+  const nn::TrainingStep& fed() {
     trainer.feed(data::draw_batch(views, step++, static_cast<int>(views.size()), 1, false));
-    trainer.step()();
+    return trainer.step();
   }
+  void operator()() { fed()(); }
 };
 
 Workload training(const Target& target, const models::PoseNetLayout& layout, int batch) {
@@ -76,6 +79,23 @@ Workload training(const Target& target, const models::PoseNetLayout& layout, int
   if (target.device == Device::cpu)
     work.counters["check_%"] = 100 * share_of_check(steps->trainer.step().graph());
   return work;
+}
+
+/// Steps without the graph, which have to give the same bits as with it.
+Workload eager_training(const Target& target, const models::PoseNetLayout& layout, int batch) {
+  const auto eager = std::make_shared<PoseNetSteps>(target, layout, batch);
+  PoseNetSteps captured(target, layout, batch);
+  // On a GPU, many: a race between a graph's nodes need not show every time.
+  for (int step = 0; step < (target.device == Device::cuda ? 50 : 2); ++step) {
+    eager->fed().run_eagerly();
+    captured();
+  }
+  require(captured.trainer.state().applied == 1, "the step was not finite");
+  const nn::NamedTensors expected = eager->trainer.checkpoint().tensors;
+  for (const auto& [name, tensor] : captured.trainer.checkpoint().tensors)
+    require(bytes_of(tensor) == bytes_of(expected.at(name)), "wrong result: the graph gives other bits in {}",
+            name);
+  return {.run = [eager] { eager->fed().run_eagerly(); }, .items = 1.0 * batch};
 }
 
 /// The kernels that tally every activation and every gradient, within a forward and backward pass.
@@ -173,8 +193,15 @@ void add_model_benchmarks(const Target& target) {
       if (batch == 32 || target.device == Device::cuda)
         target.add(fmt::format("train/{}/{}", name, batch), [=] { return training(target, layout, batch); });
     }
+    target.add(fmt::format("eager/{}/32", name), [=] { return eager_training(target, layout, 32); });
     target.add(fmt::format("infer/{}/1", name), [=] { return inference(target, layout, 1); });
     target.add(fmt::format("inspect/{}/32", name), [=] { return inspection(target, layout); });
+  }
+  if (target.device == Device::cuda && target.precision == DType::f32) {
+    target.add("train/full_tf32/32", [=] {
+      const kernels::CudaOptionsScope scope({.tf32 = true});
+      return training(target, {224, 1}, 32);
+    });
   }
   target.add("train/coordinates/16", [=] { return coordinate_training(target, 128, 16); });
   target.add("train/coordinates96/16", [=] { return coordinate_training(target, 96, 16); });

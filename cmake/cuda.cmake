@@ -1,16 +1,23 @@
 if(POSEGRAD_CUDA)
   find_program(CMAKE_CUDA_COMPILER NAMES $ENV{CUDACXX} nvcc PATHS /usr/local/cuda/bin)
   execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_version)
-  if(nvcc_version MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 12)
+  if(nvcc_version MATCHES "release ([0-9.]+)" AND CMAKE_MATCH_1 VERSION_GREATER_EQUAL 12)
+    set(nvcc_release ${CMAKE_MATCH_1})
     set(POSEGRAD_HAS_CUDA ON)
   else()
     message(NOTICE "Building for the CPU alone: the CUDA back end needs nvcc 12 or newer")
   endif()
 endif()
 if(POSEGRAD_HAS_CUDA)
-  # Machine code for Ampere and Hopper, and PTX that the driver compiles for anything newer.
+  # Machine code for sm_80 (which sm_86 and sm_89 also run), Hopper and consumer Blackwell; and PTX, which the
+  # driver compiles for any other GPU. All come from the one PTX for sm_80, since the kernels use nothing newer:
+  # CMake's own list would run nvcc's front end again for each.
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+    set(CMAKE_CUDA_ARCHITECTURES OFF)
+    set(POSEGRAD_CUDA_TARGETS -arch=compute_80 -code=compute_80,sm_80,sm_90)
+    if(nvcc_release VERSION_GREATER_EQUAL 12.8)
+      string(APPEND POSEGRAD_CUDA_TARGETS ",sm_120")
+    endif()
   endif()
   enable_language(CUDA)
   # CMake knows nvcc's C++20 flag only from 3.25.2.

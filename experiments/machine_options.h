@@ -15,8 +15,9 @@ class MachineOptions {
   Device choose(bool brief) const;
 
  private:
-  std::string device_ = "auto", convolution_ = "posegrad", linear_ = "cublas", svd_ = "posegrad",
+  std::string device_ = "auto", convolution_ = "posegrad", linear_ = "auto", svd_ = "posegrad",
               instructions_ = "auto";
+  bool tf32_ = false;
   int threads_ = 0;
 };
 

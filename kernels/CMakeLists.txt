@@ -30,11 +30,12 @@ if(NOT POSEGRAD_HAS_CUDA)
   return()
 endif()
 
-target_sources(posegrad_gpu PRIVATE cuda/convolution.cu cuda/loops.cu cuda/cuda_backend.cpp cuda/runtime.cpp
-  vendor/cublas.cpp vendor/cusolver.cpp vendor/library.cpp)
+target_sources(posegrad_gpu PRIVATE cuda/convolution.cu cuda/loops.cu cuda/padding.cu
+  cuda/conv_plan.cpp cuda/cuda_backend.cpp cuda/replay.cpp cuda/runtime.cpp cuda/scratch.cpp
+  vendor/cublas.cpp vendor/cusolver.cpp vendor/epilogue.cpp vendor/library.cpp)
 # A register that spills to memory is the one slowdown that shows without a GPU, so it is a warning.
 target_compile_options(posegrad_gpu PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo;-Xfatbin=-compress-all;-Xptxas=--warn-on-spills>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:${POSEGRAD_CUDA_TARGETS};--expt-relaxed-constexpr;-lineinfo;-Xfatbin=-compress-all;-Xptxas=--warn-on-spills>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${POSEGRAD_WERROR}>>:--Werror=all-warnings>")
 # The runtime is linked in and finds the driver by itself, so the program also starts where there is none.
 target_link_libraries(posegrad_gpu PUBLIC CUDA::cudart_static ${CMAKE_DL_LIBS})

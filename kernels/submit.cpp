@@ -25,6 +25,14 @@ const Site& Scope::current() { return current_site; }
 
 namespace kernels {
 
+int64_t Submission::bytes() const {
+  int64_t total = 0;
+  for (const auto* operands : {&reads, &writes}) {
+    for (const Tensor& tensor : *operands) total += tensor.elements() * size_of(tensor.dtype());
+  }
+  return total;
+}
+
 void Submission::run() const {
   for (const Tensor& tensor : writes) keep(tensor);
   launch();

@@ -46,6 +46,8 @@ struct Submission {
   std::map<std::string_view, double> settings{};
 
   Device device() const { return writes.front().device(); }
+  /// The size of all its operands.
+  int64_t bytes() const;
   /// Gives memory to the outputs that have none, and launches.
   void run() const;
 };

@@ -1,6 +1,6 @@
 // gradcheck and doctor: the case list, against finite differences and against its references.
 
-#include "experiments/cases/case.h"
+#include "experiments/cases/trials.h"
 #include "experiments/commands/commands.h"
 #include "kernels/backend.h"
 
@@ -53,21 +53,19 @@ Answer DoctorCommand::operator()(Device device) const {
     answer.text += fmt::format("{}: {}\n", library, found == true ? "found" : "not found");
   answer.text += fmt::format("Checking the kernels on {} against fp64 references\n", name_of(device));
 
-  for (const cases::Case& subject : cases::all_cases(filter)) {
-    for (const DType dtype : {DType::f64, DType::f32, DType::bf16, DType::f16}) {
-      if (!subject.runs_in(dtype)) continue;
-      const cases::Agreement agreement = cases::compare(subject, device, dtype);
-      answer.json["cases"].push_back({{"name", subject.name},
-                                      {"precision", dtype},
-                                      {"passed", agreement.passed()},
-                                      {"value_error", agreement.value_error},
-                                      {"gradient_error", agreement.gradient_error},
-                                      {"tolerance", agreement.tolerance}});
-      if (agreement.passed()) continue;
-      answer.text += fmt::format(
-          "FAILED {} in {}: errors of {:.1e} in the value and {:.1e} in the gradients, past {:.1e}\n",
-          subject.name, name_of(dtype), agreement.value_error, agreement.gradient_error, agreement.tolerance);
-    }
+  for (const cases::Trial& trial : cases::trials_of(device, filter)) {
+    const cases::Agreement agreement = trial.run();
+    answer.json["cases"].push_back({{"name", trial.subject.name},
+                                    {"precision", trial.dtype},
+                                    {"passed", agreement.passed()},
+                                    {"value_error", agreement.value_error},
+                                    {"gradient_error", agreement.gradient_error},
+                                    {"tolerance", agreement.tolerance}});
+    if (agreement.passed()) continue;
+    answer.text += fmt::format(
+        "FAILED {} in {}: errors of {:.1e} in the value and {:.1e} in the gradients, past {:.1e}\n",
+        trial.subject.name, name_of(trial.dtype), agreement.value_error, agreement.gradient_error,
+        agreement.tolerance);
   }
   conclude(answer);
   return answer;

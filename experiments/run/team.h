@@ -9,8 +9,8 @@ namespace posegrad::experiments {
 struct Team {
   int rank = 0, size = 1;
 
-  /// All that mpirun started; without it, this process alone. On a machine with several GPUs, each rank takes
-  /// its own, so this comes before any use of CUDA.
+  /// All that mpirun started; without it, this process alone. A machine's ranks share out its cores and its
+  /// GPUs, so this comes before any use of either.
   static Team join();
   /// Ends a process's part in good order.
   static void leave();

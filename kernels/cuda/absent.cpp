@@ -5,7 +5,7 @@
 
 namespace posegrad::kernels {
 
-std::string why_no_cuda() { return "this build was made without the CUDA toolkit"; }
+GpuSearch find_gpus() { return {.problem = "this build was made without the CUDA toolkit"}; }
 
 std::map<std::string, bool> vendor_libraries() { return {}; }
 

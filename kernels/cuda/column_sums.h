@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/for_each.h"
 #include "kernels/cuda/ptx.h"
+#include "kernels/cuda/scratch.h"
 
 namespace posegrad::kernels::cuda {
 
@@ -100,13 +101,14 @@ void launch_sums(const Grid& grid, Chunks<K, typename V::Real> chunks) {
   const int tiles = ceil_div(packs, across);
   const int wanted = Merging ? 1
                              : lesser(ceil_div(grid.rows, down * kRowsPerThread),
-                                      ceil_div(4 * kBlocksToFill, tiles * grid.groups));
+                                      ceil_div(8 * kMultiprocessors, tiles * grid.groups));
   const int chunk_rows = ceil_div(grid.rows, wanted);
   const SumPlan plan{grid.rows, grid.columns, across, tiles, ceil_div(grid.rows, chunk_rows), chunk_rows};
+  std::shared_ptr<std::byte> memory;
   if (plan.chunks > 1) {
     chunks.count = plan.chunks;
-    chunks.sums = static_cast<Real*>(
-        scratch(Scratch::sums, sizeof(Real) * K::kSums * grid.groups * plan.chunks * grid.columns));
+    memory = scratch(sizeof(Real) * K::kSums * grid.groups * plan.chunks * grid.columns);
+    chunks.sums = reinterpret_cast<Real*>(memory.get());
   }
   launch(sum_columns<V, K, Merging>, dim3(tiles * plan.chunks * grid.groups), across * down,
          across * down * K::kSums * sizeof(V), chunks, plan);

@@ -2,6 +2,7 @@
 
 #include "kernels/cuda/column_sums.h"
 #include "kernels/cuda/for_each.h"
+#include "kernels/cuda/svd.h"
 
 namespace posegrad::kernels::cuda {
 namespace {

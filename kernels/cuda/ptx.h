@@ -6,6 +6,9 @@
 
 #include "kernels/math/half.h"
 
+// Keeps a loop as it is written.
+#define POSEGRAD_ROLLED _Pragma("unroll 1")
+
 namespace posegrad::kernels::cuda {
 
 /// The block's dynamic shared memory, aligned to 16 bytes.
@@ -18,11 +21,22 @@ __device__ __forceinline__ unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
-/// Starts copying 16 bytes from global to shared memory; or, unless `present`, zeroing them.
+/// The same pointer, whose origin the compiler no longer sees: it would otherwise repeat parts of its
+/// computation in a loop, to save a register.
+template <class T>
+__device__ __forceinline__ const T* computed_once(const T* pointer) {
+  asm("" : "+l"(pointer));
+  return pointer;
+}
+
+/// Starts copying 16 bytes from global to shared memory; or, unless `present`, zeroing them, in which case
+/// `source` may be anything.
 __device__ __forceinline__ void copy_async(void* target, const void* source, bool present) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(target)),
-               "l"(__cvta_generic_to_global(source)), "r"(present ? 16 : 0)
-               : "memory");
+  asm volatile(
+      "{ .reg .pred absent; setp.eq.u32 absent, %2, 0;"
+      "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, absent; }" ::"r"(shared_address(target)),
+      "l"(__cvta_generic_to_global(source)), "r"(present ? 1 : 0)
+      : "memory");
 }
 
 /// Closes this thread's group of copies.
@@ -55,19 +69,22 @@ __device__ __forceinline__ std::array<unsigned, 4> load_matrices(const void* row
 
 /// A warp adds a (16 x 16) times b (16 x 8) to c (16 x 8) on the tensor cores. With k = 2 t and 2 t + 1, lane
 /// 4 g + t holds a at (g, k), (g + 8, k), (g, k + 8), (g + 8, k + 8); b at (k, g), (k + 8, g); and c at
-/// (g, k), (g + 8, k).
+/// (g, k), (g + 8, k). For `float`, a and b are TF32 with a depth of 8: read t for their k, and t + 4 for k
+/// + 8.
 template <class T>
 __device__ __forceinline__ void multiply_matrices(std::array<float, 4>& c, std::array<unsigned, 4> a,
                                                   std::array<unsigned, 2> b) {
-#define POSEGRAD_MMA(type)                                                            \
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+#define POSEGRAD_MMA(shape, type)                                                     \
+  asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type                \
                ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
                : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                       \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
   if constexpr (std::is_same_v<T, Bf16>) {
-    POSEGRAD_MMA("bf16");
+    POSEGRAD_MMA("m16n8k16", "bf16");
+  } else if constexpr (std::is_same_v<T, Fp16>) {
+    POSEGRAD_MMA("m16n8k16", "f16");
   } else {
-    POSEGRAD_MMA("f16");
+    POSEGRAD_MMA("m16n8k8", "tf32");
   }
 #undef POSEGRAD_MMA
 }

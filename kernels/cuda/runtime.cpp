@@ -1,12 +1,67 @@
 #include "kernels/cuda/runtime.h"
 
-#include <array>
-#include <bit>
+#include <limits>
 #include <new>
 
+#include "kernels/backend.h"
 #include "tensor/error.h"
 
-namespace posegrad::kernels::cuda {
+namespace posegrad::kernels {
+namespace {
+
+int own_gpu(int count) { return gpu_turn() % count; }
+
+int chosen_gpu() {
+  static const int gpu = own_gpu(find_gpus().count);
+  return gpu;
+}
+
+/// Some virtual GPUs have no pool.
+bool start_pool() {
+  int supported = 0;
+  cuda::check(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, chosen_gpu()), "starting");
+  if (supported == 0) return false;
+  // By default, the pool would give its memory back at every wait for the device.
+  cudaMemPool_t pool = nullptr;
+  std::uint64_t kept_bytes = std::numeric_limits<std::uint64_t>::max();
+  cuda::check(cudaDeviceGetDefaultMemPool(&pool, chosen_gpu()), "starting");
+  cuda::check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes), "starting");
+  return true;
+}
+
+}  // namespace
+
+GpuSearch find_gpus() {
+  int driver = 0;  // As 1000 major + 10 minor; 0 without one.
+  cudaDriverGetVersion(&driver);
+  int count = 0;
+  const cudaError_t result = cudaGetDeviceCount(&count);
+  if (driver == 0)
+    return {.problem = fmt::format("no GPU was found: there is no NVIDIA driver for CUDA {}",
+                                   CUDART_VERSION / 1000)};
+  if (result == cudaErrorInsufficientDriver) {
+    return {.problem =
+                fmt::format("the NVIDIA driver is too old: it runs CUDA {}.{}, and this build needs CUDA {}",
+                            driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000),
+            .unusable = true};
+  }
+  if (result != cudaSuccess) {
+    return {.problem = fmt::format("no GPU was found: {}", cudaGetErrorString(result)),
+            .unusable = result != cudaErrorNoDevice};
+  }
+  cudaDeviceProp gpu{};
+  cuda::check(cudaGetDeviceProperties(&gpu, own_gpu(count)), "asking about the GPU");
+  if (gpu.major < 8) {
+    return {.problem =
+                fmt::format("the GPU, {}, is sm_{}{}, and sm_80 is needed", gpu.name, gpu.major, gpu.minor),
+            .unusable = true};
+  }
+  return {.count = count,
+          .description = fmt::format("{}, sm_{}{}, {} multiprocessors, {} GiB", gpu.name, gpu.major,
+                                     gpu.minor, gpu.multiProcessorCount, gpu.totalGlobalMem >> 30)};
+}
+
+namespace cuda {
 
 void check(cudaError_t result, std::string_view action) {
   if (result == cudaSuccess) return;
@@ -16,6 +71,8 @@ void check(cudaError_t result, std::string_view action) {
 }
 
 cudaStream_t stream() {
+  thread_local const cudaError_t chosen = cudaSetDevice(chosen_gpu());  // Each thread has its own choice.
+  check(chosen, "starting");
   static auto* const only = [] {
     cudaStream_t made = nullptr;
     check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "starting");
@@ -25,25 +82,13 @@ cudaStream_t stream() {
 }
 
 std::shared_ptr<std::byte> allocate(std::int64_t bytes) {
+  auto* const queue = stream();
+  static const bool pooled = start_pool();
   void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes), "allocating");
-  return {static_cast<std::byte*>(memory), cudaFree};
+  check(pooled ? cudaMallocAsync(&memory, bytes, queue) : cudaMalloc(&memory, bytes), "allocating");
+  return {static_cast<std::byte*>(memory),
+          [queue](std::byte* released) { pooled ? cudaFreeAsync(released, queue) : cudaFree(released); }};
 }
 
-// Sizes are powers of two, so all the blocks that a kind has outgrown add up to less than its current one.
-void* scratch(Scratch kind, std::int64_t bytes) {
-  struct Block {
-    void* memory = nullptr;
-    std::int64_t bytes = 0;
-  };
-  static std::array<Block, static_cast<size_t>(Scratch::kCount)> blocks;
-  Block& block = blocks.at(static_cast<size_t>(kind));
-  if (block.bytes < bytes) {
-    Block larger{nullptr, static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(bytes))};
-    check(cudaMalloc(&larger.memory, larger.bytes), "allocating");
-    block = larger;
-  }
-  return block.memory;
-}
-
-}  // namespace posegrad::kernels::cuda
+}  // namespace cuda
+}  // namespace posegrad::kernels

@@ -18,19 +18,17 @@ struct Convolution;
 
 namespace cuda {
 
-/// Enough blocks to fill an H100 twice. A constant, so that sums are cut the same way on every GPU.
-constexpr int kBlocksToFill = 264;
+/// An H100's. Work is cut up by this constant, so that sums are the same on every GPU.
+constexpr int kMultiprocessors = 132;
 
 /// Throws an `Error` that names `action` unless `result` is success.
 void check(cudaError_t result, std::string_view action);
 
+/// On the GPU that `gpu_turn` chooses.
 cudaStream_t stream();
 
+/// From the stream-ordered pool: neither this nor the release waits for the device.
 std::shared_ptr<std::byte> allocate(std::int64_t bytes);
-
-/// Device memory for one launch's own use. A graph may hold its address, so it is never freed.
-enum class Scratch : std::uint8_t { sums, first, second, workspace, kCount };
-void* scratch(Scratch kind, std::int64_t bytes);
 
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), dim3 blocks, int threads, int shared_bytes,
@@ -48,9 +46,6 @@ void run_loop(const Launch& work);
 
 /// Launches our own convolution.
 void convolve(const Convolution& convolution);
-
-/// Launches the convolution's epilogue on `slices` dense matrices of partial sums, stored as `dtype`.
-void finish_convolution(const Convolution& convolution, void* sums, DType dtype, int slices = 1);
 
 }  // namespace cuda
 }  // namespace posegrad::kernels

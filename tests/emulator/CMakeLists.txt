@@ -2,10 +2,10 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 set(gpu ${PROJECT_SOURCE_DIR}/kernels)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ${gpu}/cuda/*.cu)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ${gpu}/cuda/*.cu ${gpu}/cuda/*.cpp ${gpu}/vendor/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(absent|library|no_cudnn)\\.cpp$")
 set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
-add_executable(posegrad-emulator-tests ${sources}
-  ${gpu}/cuda/cuda_backend.cpp ${gpu}/cuda/runtime.cpp ${gpu}/vendor/cublas.cpp ${gpu}/vendor/no_cudnn.cpp)
+add_executable(posegrad-emulator-tests ${sources})
 target_include_directories(posegrad-emulator-tests BEFORE PRIVATE include)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 # Like nvcc's, the kernels' accesses may alias.
@@ -13,4 +13,14 @@ target_compile_options(posegrad-emulator-tests PRIVATE -O1 -g1 -fno-strict-alias
 target_link_options(posegrad-emulator-tests PRIVATE ${sanitizers})
 target_link_libraries(posegrad-emulator-tests PRIVATE posegrad_test_support Boost::context posegrad_options)
 
-posegrad_suites(posegrad-emulator-tests cuda_ emulator kernels training)
+# Most of the time goes into these two, which check the kernels' addresses themselves.
+set_source_files_properties(instructions.cpp simt.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+
+# The tests themselves need neither the optimiser nor the sanitizers. They include the benchmark's peers.
+file(GLOB tests CONFIGURE_DEPENDS test_*.cpp)
+list(FILTER tests EXCLUDE REGEX "/test_emulator\\.cpp$")
+set(peers ${PROJECT_SOURCE_DIR}/bench/recording.cpp ${PROJECT_SOURCE_DIR}/bench/vendor_peers.cpp)
+target_sources(posegrad-emulator-tests PRIVATE ${peers})
+set_source_files_properties(${tests} ${peers} PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
+
+posegrad_suites(posegrad-emulator-tests cuda_ emulator kernels libraries training)

@@ -2,7 +2,9 @@
 
 #include <sanitizer/asan_interface.h>
 
+#include <algorithm>
 #include <cstring>
+#include <deque>
 #include <map>
 #include <memory>
 #include <new>
@@ -10,14 +12,11 @@
 
 #include "tests/emulator/simt.h"
 
-struct EmulatedGraph {
-  std::vector<std::function<void()>> work;
-};
-
 struct EmulatedStream {
   std::deque<std::function<void()>> work;
   std::int64_t enqueued = 0, done = 0;
   std::unique_ptr<EmulatedGraph> capture;
+  std::vector<cudaGraphNode_t> frontier;  // What the next captured node waits for.
 };
 
 struct EmulatedEvent {
@@ -38,6 +37,8 @@ struct Device {
   Allocations memory, pinned;
   std::deque<EmulatedEvent> events;
   std::string problem, last_problem;
+  std::map<const void*, size_t> shared_limits;
+  Setup setup;
   Counters counters;
 };
 
@@ -56,9 +57,20 @@ cudaError_t allocate(Allocations& allocations, void** memory, size_t bytes) {
   if (capturing()) return cudaErrorStreamCaptureUnsupported;
   if (bytes > kMemory) return cudaErrorMemoryAllocation;
   *memory = operator new(bytes, kAlignment);
-  std::memset(*memory, 0xff, bytes);
+  if (setup().executes) std::memset(*memory, 0xff, bytes);
   allocations[static_cast<std::byte*>(*memory)] = bytes;
   return cudaSuccess;
+}
+
+cudaError_t release(Allocations& allocations, void* memory) {
+  if (allocations.erase(static_cast<std::byte*>(memory)) == 0) return cudaErrorInvalidValue;
+  operator delete(memory, kAlignment);
+  return cudaSuccess;
+}
+
+void append(std::function<void()> work) {
+  device().stream.work.push_back(std::move(work));
+  ++device().stream.enqueued;
 }
 
 /// Runs the stream until `count` pieces of work are done.
@@ -79,36 +91,49 @@ cudaError_t wait_for(std::int64_t count) {
 
 bool is_device_memory(const void* first, size_t bytes) { return holds(device().memory, first, bytes); }
 bool capturing() { return device().stream.capture != nullptr; }
+Setup& setup() { return device().setup; }
 Counters& counters() { return device().counters; }
 
-cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
+cudaError_t enqueue(cudaStream_t stream, Work work) {
   if (stream != &device().stream) return cudaErrorInvalidValue;  // The default stream would race with ours.
   if (capturing()) {
-    stream->capture->work.push_back(std::move(work));
-  } else {
-    stream->work.push_back(std::move(work));
-    ++stream->enqueued;
+    stream->frontier = {stream->capture->add(std::move(work), stream->frontier)};
+  } else if (setup().executes) {
+    append([work = std::move(work)] {
+      for (std::int64_t piece = 0; piece < work.pieces; ++piece) work.run(piece);
+    });
   }
   return cudaSuccess;
 }
 
-cudaError_t launch(const cudaLaunchConfig_t& config, const std::type_info& signature,
+cudaError_t allow_shared_memory(const void* kernel, int bytes) {
+  if (bytes > (99 << 10)) return cudaErrorInvalidValue;  // The least that a GPU of ours has: sm_86's.
+  device().shared_limits[kernel] = bytes;
+  return cudaSuccess;
+}
+
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const std::type_info& signature,
                    std::function<void()> thread) {
   const auto within = [](unsigned size, unsigned most) { return size >= 1 && size <= most; };
   const dim3 grid = config.gridDim;
   const dim3 block = config.blockDim;
   if (!within(grid.x, 0x7fffffff) || !within(grid.y, 65535) || !within(block.x, 1024) ||
-      grid.z * block.y * block.z != 1 || config.dynamicSmemBytes > (48 << 10)) {
+      grid.z * block.y * block.z != 1 ||
+      config.dynamicSmemBytes > device().shared_limits.try_emplace(kernel, 48 << 10).first->second) {
     return cudaErrorInvalidConfiguration;
   }
-  counters().kernels.insert(signature.name());
-  return enqueue(config.stream,
-                 [config, thread = std::move(thread)] { device().problem += run_grid(config, thread); });
+  ++counters().launches;
+  counters().instantiations.try_emplace(kernel, signature.name());
+  const auto run = [config, thread = std::move(thread)](std::int64_t index) {
+    if (device().problem.empty()) device().problem = run_block(config, index, thread);
+  };
+  return enqueue(config.stream, {run, std::int64_t{grid.x} * grid.y, true});
 }
 
 }  // namespace emulator
 
 using emulator::device;
+using emulator::setup;
 
 const char* cudaGetErrorString(cudaError_t error) {
   switch (error) {
@@ -122,12 +147,32 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
+  if (setup().driver_version / 1000 < CUDART_VERSION / 1000) return cudaErrorInsufficientDriver;
+  *count = setup().gpus;
+  return *count == 0 ? cudaErrorNoDevice : cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
+  *properties = {"emulated GPU ?", emulator::kMemory, 8, 0, 1};
+  *std::strchr(properties->name, '?') = static_cast<char>('0' + index);
+  return cudaSetDevice(index);
+}
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  *version = setup().driver_version;
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {"emulated GPU", emulator::kMemory, 8, 0, 1};
+cudaError_t cudaSetDevice(int index) { return index < setup().gpus ? cudaSuccess : cudaErrorInvalidDevice; }
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
+  *value = 1;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* /*pool*/, int /*device*/) { return cudaSuccess; }
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/, void* /*value*/) {
   return cudaSuccess;
 }
 
@@ -145,9 +190,25 @@ cudaError_t cudaFree(void* memory) {
   const cudaError_t result = emulator::wait_for(device().stream.enqueued);
   if (result == cudaErrorStreamCaptureUnsupported) std::abort();  // No caller could notice the error.
   if (result == cudaErrorLaunchFailure) device().problem = device().last_problem;
-  if (device().memory.erase(static_cast<std::byte*>(memory)) == 0) return cudaErrorInvalidValue;
-  operator delete(memory, emulator::kAlignment);
-  return result;
+  return std::max(result, emulator::release(device().memory, memory));
+}
+
+cudaError_t cudaFreeHost(void* memory) { return emulator::release(device().pinned, memory); }
+
+cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t /*stream*/) {
+  emulator::counters().pooled_bytes += static_cast<std::int64_t>(bytes);
+  return cudaMalloc(memory, bytes);
+}
+
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t /*stream*/) {
+  if (emulator::capturing()) std::abort();  // The graph would free it at every launch.
+  emulator::append([memory] { emulator::release(device().memory, memory); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t stream) {
+  if (!emulator::is_device_memory(target, bytes)) return cudaErrorInvalidValue;
+  return emulator::enqueue(stream, {[=](std::int64_t /*piece*/) { std::memset(target, value, bytes); }});
 }
 
 cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cudaMemcpyKind kind,
@@ -158,7 +219,7 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
     return cudaErrorInvalidValue;
   if (emulator::capturing() || (upload && !emulator::holds(device().pinned, source, bytes)))
     return cudaErrorInvalidValue;  // Legal, but never meant.
-  return emulator::enqueue(stream, [=] { std::memcpy(target, source, bytes); });
+  return emulator::enqueue(stream, {[=](std::int64_t /*piece*/) { std::memcpy(target, source, bytes); }});
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
@@ -183,6 +244,26 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) { return emulator::wait_for(
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   if (emulator::capturing()) return cudaErrorStreamCaptureUnsupported;
   stream->capture = std::make_unique<EmulatedGraph>();
+  stream->frontier.clear();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t stream, cudaGraphNode_t* nodes,
+                                                const cudaGraphEdgeData* /*annotations*/, size_t count,
+                                                unsigned flags) {
+  if (!emulator::capturing()) return cudaErrorIllegalState;
+  if (flags == cudaStreamSetCaptureDependencies) stream->frontier.clear();
+  stream->frontier.insert(stream->frontier.end(), nodes, nodes + count);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                     unsigned long long* /*id*/, cudaGraph_t* /*graph*/,
+                                     const cudaGraphNode_t** nodes, const cudaGraphEdgeData** /*annotations*/,
+                                     size_t* count) {
+  *status = cudaStreamCaptureStatusActive;
+  *nodes = stream->frontier.data();
+  *count = stream->frontier.size();
   return cudaSuccess;
 }
 
@@ -194,14 +275,16 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
   *executable = new EmulatedGraph(*graph);
+  emulator::counters().graph_nodes = static_cast<int>(graph->nodes.size());
+  emulator::counters().longest_path = graph->longest_path();
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  const std::int64_t order = setup().order.value_or(emulator::counters().graph_launches);
   ++emulator::counters().graph_launches;
-  return emulator::enqueue(stream, [graph = *executable] {
-    for (const auto& work : graph.work) work();
-  });
+  return emulator::enqueue(stream,
+                           {[graph = *executable, order](std::int64_t /*piece*/) { graph.run(order); }});
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {

@@ -45,13 +45,17 @@ void execute_load(const std::array<void*, 32>& lanes) {
 }
 
 void execute_multiply(const std::array<void*, 32>& lanes) {
+  using posegrad::DType;
   using posegrad::kernels::Bf16;
   using posegrad::kernels::Fp16;
   const auto lane = [&](int index) -> MatrixOperands& { return *static_cast<MatrixOperands*>(lanes[index]); };
+  const DType dtype = lane(0).dtype;
   const auto number = [&](unsigned pair, int half) {
+    // A TF32 number takes the place of a pair.
+    if (dtype == DType::f32) return half == 0 ? cut_to_tf32(std::bit_cast<float>(pair)) : 0.0F;
     const auto bits = static_cast<std::uint16_t>(pair >> 16 * half);
-    return lane(0).bf16 ? static_cast<float>(std::bit_cast<Bf16>(bits))
-                        : static_cast<float>(std::bit_cast<Fp16>(bits));
+    return dtype == DType::bf16 ? static_cast<float>(std::bit_cast<Bf16>(bits))
+                                : static_cast<float>(std::bit_cast<Fp16>(bits));
   };
   std::array<std::array<float, 16>, 16> a{};
   std::array<std::array<float, 16>, 8> b{};  // By columns.
@@ -73,24 +77,27 @@ void execute_multiply(const std::array<void*, 32>& lanes) {
 
 }  // namespace
 
+float cut_to_tf32(float value) { return std::bit_cast<float>(std::bit_cast<unsigned>(value) & 0xffffe000); }
+
 std::byte* shared_memory() { return block_memory().data(); }
 
 void copy_async(void* target, const void* source, bool present) {
   if (!is_shared_run(target)) return report("cp.async needs an aligned target in shared memory");
-  if (!aligned(source) || !is_device_memory(source, present ? kBytes : 0))
+  if (present && (!aligned(source) || !is_device_memory(source, kBytes)))
     return report("cp.async needs an aligned source in device memory");
   memset(target, 0xff, kBytes);
-  copies_in_flight().back().push_back({target, present ? source : nullptr});
+  own_copies().in_flight.push_back({target, present ? source : nullptr, own_copies().open_group});
 }
 
-void commit_copies() { copies_in_flight().emplace_back(); }
+void commit_copies() { ++own_copies().open_group; }
 
 void wait_for_copies(size_t pending) {
   constexpr std::array<std::byte, kBytes> kZeros{};
-  for (auto& groups = copies_in_flight(); groups.size() > pending + 1; groups.pop_front()) {
-    for (const auto& [target, source] : groups.front())
-      memcpy(target, source == nullptr ? kZeros.data() : source, kBytes);
-  }
+  std::erase_if(own_copies().in_flight, [&](const Copy& copy) {
+    if (copy.group + pending >= own_copies().open_group) return false;
+    memcpy(copy.target, copy.source == nullptr ? kZeros.data() : copy.source, kBytes);
+    return true;
+  });
 }
 
 std::array<unsigned, 4> load_matrices(const void* row, bool transposed) {

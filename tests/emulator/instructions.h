@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 
+#include "tensor/dtype.h"
+
 // cp.async, ldmatrix and mma.sync, as the PTX manual describes them.
 
 namespace emulator {
@@ -16,11 +18,14 @@ void wait_for_copies(size_t pending);
 
 std::array<unsigned, 4> load_matrices(const void* row, bool transposed);
 
+/// As the tensor cores read an fp32 number.
+float cut_to_tf32(float value);
+
 struct MatrixOperands {
   std::array<unsigned, 4> a;
   std::array<unsigned, 2> b;
   std::array<float, 4> c;
-  bool bf16;
+  posegrad::DType dtype;  ///< fp32 stands for TF32.
 };
 std::array<float, 4> multiply_matrices(MatrixOperands operands);
 

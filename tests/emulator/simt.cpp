@@ -4,6 +4,8 @@
 #include <boost/context/protected_fixedsize_stack.hpp>
 
 #include <algorithm>
+#include <cstring>
+#include <deque>
 #include <utility>
 
 dim3 threadIdx, blockIdx, blockDim;
@@ -20,7 +22,7 @@ struct Thread {
   State state = State::finished;
   WarpInstruction instruction = nullptr;
   void* operands = nullptr;
-  std::deque<std::vector<Copy>> copies;
+  Copies copies;
 };
 
 /// Fibres are reused and never destroyed: unwinding one throws, which AddressSanitizer cannot follow there.
@@ -31,6 +33,7 @@ struct Machine {
   std::vector<std::byte> shared;
   std::string problem;
   bool backwards = false;
+  bool votes = false, outcome = false;  ///< At the coming barrier, and at the last one.
 };
 
 Machine& machine = *new Machine;
@@ -78,19 +81,18 @@ void run_warp(unsigned first, unsigned count) {
   }
 }
 
-void run_block(unsigned size) {
+void run_warps(unsigned size) {
   const std::span threads(machine.threads.data(), size);
   const unsigned warps = (size + 31) / 32;
-  std::ranges::fill(machine.shared, std::byte{0xff});
+  if (!machine.shared.empty()) std::memset(machine.shared.data(), 0xff, machine.shared.size());
   machine.backwards = !machine.backwards;
-  for (Thread* thread : threads) {
-    if (thread->copies.size() != 1 || !thread->copies[0].empty()) thread->copies.assign(1, {});
-  }
+  for (Thread* thread : threads) thread->copies.in_flight.clear();
   while (machine.problem.empty()) {
     for (Thread* thread : threads) thread->state = State::runnable;
     for (unsigned i = 0; i < warps; ++i)
       run_warp(32 * in_order(i, warps), std::min(32U, size - 32 * in_order(i, warps)));
     const auto finished = std::ranges::count(threads, State::finished, &Thread::state);
+    machine.outcome = std::exchange(machine.votes, false);
     if (finished == size) return;
     if (finished > 0) report("only part of a block reached a barrier");
   }
@@ -98,14 +100,15 @@ void run_block(unsigned size) {
 
 }  // namespace
 
-std::string run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
+std::string run_block(const cudaLaunchConfig_t& config, std::int64_t index,
+                      const std::function<void()>& thread) {
   while (machine.threads.size() < config.blockDim.x) machine.threads.push_back(new_thread());
   machine.kernel = &thread;
-  machine.shared = std::vector<std::byte>(config.dynamicSmemBytes);
+  if (machine.shared.size() != config.dynamicSmemBytes)
+    machine.shared = std::vector<std::byte>(config.dynamicSmemBytes);
   blockDim = config.blockDim;
-  for (blockIdx.y = 0; blockIdx.y < config.gridDim.y; ++blockIdx.y) {
-    for (blockIdx.x = 0; blockIdx.x < config.gridDim.x; ++blockIdx.x) run_block(blockDim.x);
-  }
+  blockIdx = dim3(index % config.gridDim.x, index / config.gridDim.x, 0);
+  run_warps(blockDim.x);
   if (!machine.problem.empty()) machine.threads.clear();  // Some are stuck in the middle of the kernel.
   return std::exchange(machine.problem, {});
 }
@@ -122,9 +125,16 @@ void execute_with_warp(WarpInstruction execute, void* operands) {
   pause(State::at_warp_instruction);
 }
 
-std::deque<std::vector<Copy>>& copies_in_flight() { return machine.running->copies; }
+Copies& own_copies() { return machine.running->copies; }
 
 }  // namespace emulator
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 void __syncthreads() { emulator::pause(emulator::State::at_barrier); }
+
+int __syncthreads_or(int predicate) {
+  emulator::machine.votes |= predicate != 0;
+  __syncthreads();
+  return emulator::machine.outcome ? 1 : 0;
+}
+// NOLINTEND(bugprone-reserved-identifier)

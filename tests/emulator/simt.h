@@ -3,7 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <array>
-#include <deque>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,8 +13,9 @@
 
 namespace emulator {
 
-/// Returns what went wrong, or nothing.
-std::string run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread);
+/// Runs the `index`th block of a launch. Returns what went wrong, or nothing.
+std::string run_block(const cudaLaunchConfig_t& config, std::int64_t index,
+                      const std::function<void()>& thread);
 
 /// Ends the running kernel with an error, at the calling thread's next barrier or its return.
 void report(std::string problem);
@@ -26,11 +27,17 @@ std::span<std::byte> block_memory();
 using WarpInstruction = void (*)(const std::array<void*, 32>& operands);
 void execute_with_warp(WarpInstruction execute, void* operands);
 
-/// The calling thread's groups of asynchronous copies, oldest first. The last is still open.
 struct Copy {
   void* target;
   const void* source;  // Null for zeros.
+  size_t group;
 };
-std::deque<std::vector<Copy>>& copies_in_flight();
+
+/// A thread's asynchronous copies, oldest first.
+struct Copies {
+  std::vector<Copy> in_flight;
+  size_t open_group = 0;
+};
+Copies& own_copies();
 
 }  // namespace emulator

@@ -2,6 +2,10 @@
 #include <boost/mp11.hpp>
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
+#include "autograd/ops.h"
+#include "experiments/cases/case.h"
 #include "kernels/backend.h"
 #include "kernels/kernel_list.h"
 #include "kernels/memory.h"
@@ -14,26 +18,63 @@ using emulator::counters;
 
 TEST_SUITE("kernels") {
   TEST_CASE("the case list passes on our own kernels, and launches every one") {
-    kernels::vendor_choice().cublas_linear = false;
+    const kernels::CudaOptionsScope options({.cublas_linear = false});
+    counters().blas_calls = 0;
     testing::check_cases(Device::cuda);
     CHECK(counters().tensor_core_instructions > 0);
     CHECK(counters().bank_conflicts == 0);
     CHECK(counters().blas_calls == 0);
 
+    kernels::cuda_options().cublas_linear = true;  // Its epilogue is a kernel of ours.
+    testing::check_cases(Device::cuda, "linear");
     std::string launched;
-    for (const std::string& signature : counters().kernels)
+    for (const auto& [kernel, signature] : counters().instantiations)
       launched += boost::core::demangle(signature.c_str());
     using Types = boost::mp11::mp_transform<std::type_identity, kernels::Kernel>;
     boost::mp11::mp_for_each<Types>([&]<class K>(std::type_identity<K> /*kernel*/) {
       const std::string name = boost::core::demangle(typeid(K).name());
       CHECK_MESSAGE(launched.find(name + ",") != std::string::npos, name);
     });
+    // Three passes: in fp64, fp32 and TF32; in two tiles in fp16 and bf16; and the same for 1x1 in bf16.
+    CHECK(std::ranges::count_if(counters().instantiations, [](const auto& kernel) {
+            return kernel.second.find("GemmPlan") != std::string::npos;
+          }) == 3 * (3 + 2 * 2 + 2));
   }
 
-  TEST_CASE("fully connected layers pass through cuBLAS") {
-    kernels::vendor_choice() = {};
-    testing::check_cases(Device::cuda, "linear");
-    CHECK(counters().blas_calls > 0);
+  TEST_CASE("TF32 is for convolutions alone, and has no bias") {
+    const kernels::CudaOptionsScope options({.cublas_linear = false, .tf32 = true});
+    const int64_t before = counters().tensor_core_instructions;
+    for (const char* filter : {"linear", "procrustes"})
+      CHECK(compare(cases::all_cases(filter)[0], Device::cuda, DType::f32).passed());
+    CHECK(counters().tensor_core_instructions == before);
+
+    // Positive numbers, spread evenly over the logarithm.
+    const auto mean_product = [](Device device) {
+      const auto drawn = [&](const Shape& shape) {
+        std::vector<double> values(element_count(shape));
+        for (int i = 0; double& value : values) value = std::exp2(Random(shape[1]).uniform(i++));
+        return from_values(shape, values, DType::f32, device);
+      };
+      return values_of(mean(conv2d(drawn({1, 8, 8, 32}), drawn({1, 1, 32, 32}), {})).value())[0];
+    };
+    CHECK(std::abs(mean_product(Device::cuda) / mean_product(Device::cpu) - 1) < 5e-5);
+    CHECK(counters().tensor_core_instructions > before);
+  }
+
+  TEST_CASE("eager mode does not wait for the device to allocate or free") {
+    const int64_t before = counters().host_waits;
+    const Var x = affine(affine(full({8}, 1, DType::f32, Device::cuda), 2), 3);
+    CHECK(counters().host_waits == before);
+    CHECK(values_of(x.value())[0] == 6);
+  }
+
+  TEST_CASE("the host edits device memory through pinned memory") {
+    for (const int count : {4, 1000, 8}) {
+      const Tensor x = full({count}, 1, DType::f32, Device::cuda);
+      kernels::cuda_backend().edit_on_host(
+          x.data(), int64_t{4} * count, [&](void* numbers) { static_cast<float*>(numbers)[count - 1] += 2; });
+      CHECK(values_of(sum(x).value())[0] == count + 2);
+    }
   }
 
   TEST_CASE("an upload may outrun the device, and be larger than its buffers") {

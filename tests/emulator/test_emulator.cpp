@@ -7,6 +7,7 @@
 #include "kernels/cuda/ptx.h"
 #include "kernels/cuda/runtime.h"
 #include "kernels/memory.h"
+#include "tests/emulator/device.h"
 #include "tests/support/errors.h"
 
 namespace posegrad::kernels::cuda {
@@ -81,9 +82,30 @@ TEST_SUITE("emulator") {
     CHECK(__asan_address_is_poisoned(tensor.data()) == 1);
   }
 
+  TEST_CASE("the blocks of independent nodes mix") {
+    static std::string trace;
+    const auto task = [](char name) {
+      return Task{[name] {
+        launch(
+            +[](char letter) { trace += letter; }, dim3(8), 1, 0, name);
+      }};
+    };
+    const std::function<void()> replay = cuda_backend().make_replayable({task('a'), task('b')});
+    const auto trace_of = [&](int order) {
+      const emulator::SetupScope scope({.order = order});
+      replay();
+      cuda_backend().synchronize();
+      return std::exchange(trace, {});
+    };
+    CHECK(trace_of(0) == "aaaaaaaabbbbbbbb");  // Not yet a graph.
+    CHECK(trace_of(0) == "bbbbbbbbaaaaaaaa");
+    const std::string mixed = trace_of(1);
+    CHECK(std::max(mixed.find("ab"), mixed.find("ba")) != std::string::npos);
+  }
+
   TEST_CASE("a capture cannot wait or allocate") {
     for (const auto work : {+[] { cuda_backend().synchronize(); }, +[] { allocate(16); }}) {
-      const std::function<void()> replay = cuda_backend().make_replayable([work] { work(); });
+      const std::function<void()> replay = cuda_backend().make_replayable({{work}});
       replay();
       CHECK_ERROR(replay(), "during a capture");
     }

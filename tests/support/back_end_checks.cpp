@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "experiments/cases/case.h"
+#include "experiments/cases/trials.h"
 #include "experiments/run/trainer.h"
 #include "experiments/run/training_data.h"
 #include "tests/support/files.h"
@@ -51,14 +51,11 @@ Trajectory follow(const Settings& settings, Device device) {
 }  // namespace
 
 void check_cases(Device device, const std::string& filter) {
-  for (const cases::Case& subject : cases::all_cases(filter)) {
-    for (const DType dtype : {DType::f64, DType::f32, DType::bf16, DType::f16}) {
-      if (!subject.runs_in(dtype)) continue;
-      const cases::Agreement agreement = cases::compare(subject, device, dtype);
-      CHECK_MESSAGE(agreement.passed(),
-                    fmt::format("{} in {}: {:.2e} and {:.2e}", subject.name, name_of(dtype),
-                                agreement.value_error, agreement.gradient_error));
-    }
+  for (const cases::Trial& trial : cases::trials_of(device, filter)) {
+    const cases::Agreement agreement = trial.run();
+    CHECK_MESSAGE(agreement.passed(),
+                  fmt::format("{} in {}: {:.2e} and {:.2e}", trial.subject.name, name_of(trial.dtype),
+                              agreement.value_error, agreement.gradient_error));
   }
 }
 
