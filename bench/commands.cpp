@@ -27,7 +27,10 @@ class Workshop {
     };
     const std::string line =
         fmt::format("cd {} && exec {} {} >log 2>&1", quoted(folder_), quoted(program), arguments);
-    if (std::system(line.c_str()) != 0) fail("it failed: {:.200}", read_file(folder_ / "log"));
+    // A barely trained model's poses are not `ok`, for which predict exits with 1.
+    const int status = std::system(line.c_str());
+    if (!WIFEXITED(status) || WEXITSTATUS(status) > (arguments.starts_with("predict") ? 1 : 0))
+      fail("it failed: {:.200}", read_file(folder_ / "log"));
   }
 
   void provide(const std::string& program, const std::string& input) const {

@@ -58,7 +58,10 @@ class Checks:
 
     def run(self, *words: object) -> dict[str, Any]:
         command = [str(word) for word in (self.program, *words, "--json", "--device", "cpu")]
-        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        done = subprocess.run(command, capture_output=True, check=False)
+        if (words[0], done.returncode) != ("predict", 1):  # A barely trained model's poses are not `ok`.
+            done.check_returncode()
+        return json.loads(done.stdout)
 
     def report(self, what: str, found: Array, expected: Array, tolerance: float) -> None:
         error = np.abs(np.subtract(found, expected)).max() / np.abs(expected).max()

@@ -46,7 +46,8 @@ def errors_in(precision: str, program: Path, run: Path, device: str) -> dict[str
     dumps = ("--dump", ".weight", "--dump", ".bias", "--out", run / precision)
     found = posegrad(program, "inspect", run, "--precision", precision, "--device", device, *dumps)
     checkpoint = load_file(run / "checkpoint.safetensors")
-    weights = load_file(run / "model.safetensors")
+    stored = load_file(run / "model.safetensors")
+    weights = {name: tensor for name, tensor in stored.items() if not name.startswith("posegrad.")}
     gradients = {
         name: torch.from_numpy(np.load(run / precision / f"{name}.parameter_gradient.npy"))
         for name in weights

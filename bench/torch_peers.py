@@ -1,6 +1,9 @@
 """The worker of versus.py: prints one peer's milliseconds for one benchmark.
 
 Usage: torch_peers.py DEVICE/WORK/PRECISION PEER SECONDS ROUNDS
+
+A peer's name starts with how PyTorch runs: `eager`; `captured`, as one torch.cuda.CUDAGraph; `compiled`, by
+torch.compile; or `graphs`, by torch.compile with its own CUDA graphs.
 """
 
 import io
@@ -10,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +22,7 @@ from torch_coordinates import CoordinateLoss
 from torch_matchers import DenseLoss, HeatmapLoss
 from torch_posenet import PoseNet, joint_loss
 
+Result = TypeVar("Result")
 Work = Callable[[], object]
 POSENETS = {"full": (224, 1.0), "quarter": (64, 0.25)}
 COORDINATE_SIDES = {"coordinates": 128, "coordinates96": 96}
@@ -29,6 +34,30 @@ class Peer:
     device: str
     precision: str
 
+    @property
+    def captured(self) -> bool:
+        return self.name.startswith("captured")
+
+    def repeatable(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        """The work itself, or the replay of its graph."""
+        if not self.captured:
+            return work
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):  # cuDNN tries its algorithms, and the optimiser makes its state.
+            for _ in range(3):
+                work()
+        torch.cuda.current_stream().wait_stream(side)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = work()
+
+        def replay(_operands: object = work) -> Result:  # The graph holds only their addresses.
+            graph.replay()
+            return result
+
+        return replay
+
     def prepare(self, network: nn.Module) -> Callable[..., Tensor]:
         """Channels-last, and compiled if this peer is."""
         network.to(self.device)
@@ -39,7 +68,8 @@ class Peer:
         forward = torch.compile(network, mode=mode) if mode else network
 
         def run(*inputs: Tensor) -> Tensor:
-            with torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16"):
+            # A capture must not keep cast weights from before it.
+            with torch.autocast(self.device, torch.bfloat16, self.precision == "bf16", not self.captured):
                 result: Tensor = forward(*inputs)
             return result
 
@@ -65,7 +95,7 @@ def training(peer: Peer, name: str, batch: int) -> Work:
     else:
         network, inputs = peer.posenet(name), [peer.images(batch, POSENETS[name][0], POSENETS[name][0], 3)]
     forward = peer.prepare(network)
-    optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
+    optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True, capturable=peer.captured)
     labels = 300 * torch.randn(batch, 7, device=peer.device)
 
     def step() -> None:
@@ -76,15 +106,19 @@ def training(peer: Peer, name: str, batch: int) -> Work:
         )
         optimizer.step()
 
-    return step
+    return peer.repeatable(step)
 
 
 def inference(peer: Peer, name: str) -> Work:
+    """From an image on the device to its pose on the host."""
     network = peer.posenet(name).eval()
     image = peer.images(1, POSENETS[name][0], POSENETS[name][0], 3)
     if not peer.name.startswith("onnxruntime"):
+        if peer.precision == "bf16":  # Cast once, and not in every call.
+            network, image = network.bfloat16(), image.bfloat16()
         forward = peer.prepare(network)
-        return torch.inference_mode()(lambda: forward(image))
+        poses = peer.repeatable(torch.inference_mode()(lambda: forward(image)))
+        return lambda: poses()[-1].cpu()
 
     import onnxruntime
 
@@ -122,10 +156,12 @@ def pose_loss(peer: Peer, samples: int) -> Work:
 def milliseconds(work: Work, device: str, seconds: float) -> float:
     calls, start = 0, time.perf_counter()
     while calls == 0 or time.perf_counter() - start < seconds:
-        work()
-        calls += 1
-    if device == "cuda":
-        torch.cuda.synchronize()
+        # As in posegrad-bench, a GPU has ten calls in flight.
+        for _ in range(10 if device == "cuda" else 1):
+            work()
+            calls += 1
+        if device == "cuda":
+            torch.cuda.synchronize()
     return 1e3 * (time.perf_counter() - start) / calls
 
 
@@ -134,7 +170,7 @@ def main() -> None:
     device, kind, *shape, precision = name.split("/")
     peer = Peer(peer_name, device, precision)
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = "TF32" in peer_name
     works: dict[str, Callable[[], Work]] = {
         "train": lambda: training(peer, shape[0], int(shape[1])),
         "infer": lambda: inference(peer, shape[0]),
@@ -142,7 +178,7 @@ def main() -> None:
         "joint_loss": lambda: pose_loss(peer, int(shape[0])),
     }
     work = works[kind]()
-    for _ in range(3 if device == "cuda" else 2):
+    for _ in range(2):
         milliseconds(work, device, 0)
     print(statistics.median(milliseconds(work, device, float(seconds)) for _ in range(int(rounds))))
 

@@ -5,6 +5,7 @@ inference on the CPU onnx and onnxruntime.
 """
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -18,18 +19,26 @@ ROUNDS = 3
 
 def contests(device: str) -> dict[str, list[str]]:
     """For each of posegrad-bench's benchmarks, the peers that torch_peers.py has."""
-    torch = ["eager", "compiled", "graphs"] if device == "cuda" else ["eager", "compiled"]
+    gpu = device == "cuda"
+    torch = ["captured", "eager", "compiled", "graphs"] if gpu else ["eager", "compiled"]
+
+    def also(peers: list[str], variant: str) -> list[str]:
+        return [*peers, *(f"{peer} {variant}" for peer in peers)]
+
     found = {}
-    for precision in ("fp32", "bf16"):
-        for batch in (32, 256) if device == "cuda" else (32,):
-            found[f"train/full/{batch}/{precision}"] = [*torch, *(f"{mode} without LRN" for mode in torch)]
+    for precision in ("bf16", "fp32"):
+        # PyTorch's own default for fp32 convolutions is TF32.
+        full = also(also(torch, "TF32") if gpu and precision == "fp32" else torch, "without LRN")
+        for batch in (32, 256) if gpu else (32,):
+            found[f"train/full/{batch}/{precision}"] = full
+        if gpu:
+            found[f"infer/full/1/{precision}"] = full
         for work in ("quarter/32", "coordinates/16", "coordinates96/16", "dense/8", "heatmap/32"):
             found[f"train/{work}/{precision}"] = torch
-    found["infer/full/1/fp32"] = (
-        torch if device == "cuda" else ["eager", "onnxruntime", "onnxruntime without LRN"]
-    )
-    if device == "cuda":
-        found["infer/full/1/bf16"] = [*torch, "graphs without LRN"]
+    if gpu:
+        found["train/full_tf32/32/fp32"] = [peer for peer in full if "TF32" in peer]
+    else:
+        found["infer/full/1/fp32"] = ["eager", *also(["onnxruntime"], "without LRN")]
     for work in (
         "procrustes/32x512",
         "procrustes/4096x64",
@@ -59,6 +68,13 @@ def time_posegrad(program: Path, name: str) -> tuple[float, float]:
     return next(row["real_time"] for row in rows if row.get("aggregate_name") == "median"), memory
 
 
+@functools.cache
+def time_peer(name: str, peer: str) -> tuple[float, float]:
+    worker = Path(__file__).with_name("torch_peers.py")
+    output, memory = measure([sys.executable, str(worker), name, peer, str(SECONDS), str(ROUNDS)])
+    return float(output.split()[-1]), memory
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -77,16 +93,16 @@ def main() -> None:
             continue
         ours, memory = time_posegrad(options.program, name)
         rows.append({"name": name, "who": "posegrad", "ms": ours, "MiB": memory})
-        print(f"{name}\n  {'posegrad':<26}{ours:10.3f} ms{memory:7.0f} MiB", flush=True)
+        print(f"{name}\n  {'posegrad':<28}{ours:10.3f} ms{memory:7.0f} MiB", flush=True)
         for peer in filter(re.compile(options.peers).search, peers):
-            worker = Path(__file__).with_name("torch_peers.py")
-            output, memory = measure([sys.executable, str(worker), name, peer, str(SECONDS), str(ROUNDS)])
-            theirs = float(output.split()[-1])
+            theirs, memory = time_peer(name.replace("_tf32", ""), peer)
             rows.append({"name": name, "who": peer, "ms": theirs, "MiB": memory, "lead": theirs / ours})
             print(
-                f"  {peer:<26}{theirs:10.3f} ms{memory:7.0f} MiB   posegrad is {theirs / ours:.2f}x",
+                f"  {peer:<28}{theirs:10.3f} ms{memory:7.0f} MiB   posegrad is {theirs / ours:.2f}x",
                 flush=True,
             )
+    if not rows:
+        sys.exit(f"no benchmark matches {options.filter}")
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1) + "\n")
 
