@@ -13,14 +13,18 @@ target_compile_options(posegrad-emulator-tests PRIVATE -O1 -g1 -fno-strict-alias
 target_link_options(posegrad-emulator-tests PRIVATE ${sanitizers})
 target_link_libraries(posegrad-emulator-tests PRIVATE posegrad_test_support Boost::context posegrad_options)
 
-# Most of the time goes into these two, which check the kernels' addresses themselves.
-set_source_files_properties(instructions.cpp simt.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
-
-# The tests themselves need neither the optimiser nor the sanitizers. They include the benchmark's peers.
-file(GLOB tests CONFIGURE_DEPENDS test_*.cpp)
-list(FILTER tests EXCLUDE REGEX "/test_emulator\\.cpp$")
+# The tests include the benchmark's peers.
 set(peers ${PROJECT_SOURCE_DIR}/bench/recording.cpp ${PROJECT_SOURCE_DIR}/bench/vendor_peers.cpp)
 target_sources(posegrad-emulator-tests PRIVATE ${peers})
-set_source_files_properties(${tests} ${peers} PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
+
+if(CMAKE_UNITY_BUILD)  # For clang-tidy. Each library's caller has its own kLibrary.
+  set_source_files_properties(${gpu}/vendor/cudnn.cpp ${gpu}/vendor/cusolver.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+else()
+  # Most of the time goes into these two, which check the kernels' addresses themselves.
+  set_source_files_properties(instructions.cpp simt.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+  # These hold no kernels, and need neither the optimiser nor the sanitizers.
+  set_source_files_properties(test_cuda.cpp test_graphs.cpp test_libraries.cpp ${peers}
+    PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
+endif()
 
 posegrad_suites(posegrad-emulator-tests cuda_ emulator kernels libraries training)
