@@ -26,6 +26,7 @@ void fill_in(TensorSummary& summary, std::span<const double> tally) {
   summary.fp16_underflow =
       (tally[Tally::below_fp16_underflow] - tally[Tally::zeros]) / static_cast<double>(elements);
   int64_t below = summary.zeros;
+  summary.histogram.reserve(Tally::kEdges + 1);
   for (int bin = 0; bin <= Tally::kEdges; ++bin) {
     const int64_t up_to = count(bin < Tally::kEdges ? Tally::first_edge + bin : Tally::finite);
     summary.histogram.push_back(up_to - std::exchange(below, up_to));

@@ -160,8 +160,8 @@ Var local_response_norm(const Var& x, double alpha) {
   launch<kernels::Lrn>("lrn", over(x.value()), x.value(), Output{y.value()}, channels, alpha / 5);
   Tape::record("lrn", y, [=](const Tensor& dy) {
     if (!x.wants_gradient()) return;
-    launch<kernels::LrnBackward>("lrn", over(dy), x.value(), y.value(), dy, x.masked_gradient_output(),
-                                 channels, alpha / 5, x.rectified());
+    launch<kernels::LrnBackward>("lrn", over(dy), x.value(), dy, x.masked_gradient_output(), channels,
+                                 alpha / 5, x.rectified());
   });
   return y;
 }

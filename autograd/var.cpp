@@ -86,7 +86,11 @@ bool Var::rectified() const {
 void Var::mask_gradient() const {
   if (std::ranges::none_of(own_columns(), &Column::has_unmasked_share)) return;
   const Tensor dy = gradient();
-  kernels::launch<kernels::ReluGradient>("relu", kernels::over(dy), value_, dy, Output{dy});
+  const auto wide = [&](const Tensor& tensor) {
+    return value_.dense() && dy.dense() ? kernels::widened(tensor) : tensor;
+  };
+  kernels::launch<kernels::ReluGradient>("relu", kernels::over(wide(dy)), wide(value_), wide(dy),
+                                         Output{wide(dy)});
 }
 
 }  // namespace posegrad

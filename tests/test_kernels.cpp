@@ -99,11 +99,23 @@ TEST_SUITE("kernels") {
     }
     const Tensor table = from_values({12, 25}, values);
     const Tensor large = full({300, 1100}, 0x1p-30);
+    // Its least and its greatest magnitude are on an edge, or just past one.
+    values.assign(3000, 0.3);
+    values[77] = 0x1p-4;
+    values[2100] = 0x1.02p-4;
+    values[505] = 1;
+    values[2990] = 0x1.02p0;
+    const Tensor narrow = from_values({120, 25}, values);
     const auto summaries = [&](InstructionSet set) {
       kernels::use_instruction_set(set);
       Inspector inspector;
-      for (const Tensor& tensor : {table, table.slice(2, 19), large})
-        inspector.observe(Role::activation, "", tensor);
+      for (const DType dtype : {DType::f32, DType::bf16, DType::f16}) {
+        for (const Tensor& tensor : {table, large, narrow}) {
+          const Tensor stored = converted(tensor, dtype);
+          for (const Tensor& part : {stored, stored.slice(2, 19)})
+            inspector.observe(Role::activation, "", part);
+        }
+      }
       return inspector.summaries();
     };
     const std::vector<TensorSummary> expected = summaries(InstructionSet::portable);
@@ -113,7 +125,7 @@ TEST_SUITE("kernels") {
         const TensorSummary& wanted = expected[i++];
         CHECK(std::tie(found.histogram, found.zeros, found.nans, found.largest, found.fp16_underflow) ==
               std::tie(wanted.histogram, wanted.zeros, wanted.nans, wanted.largest, wanted.fp16_underflow));
-        CHECK(found.norm / wanted.norm == doctest::Approx(1));
+        CHECK(std::abs(found.norm - wanted.norm) <= 1e-5 * wanted.norm);
       }
     }
   }

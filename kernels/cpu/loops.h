@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/lrn.h"
 #include "kernels/cpu/max_pool.h"
+#include "kernels/cpu/relu.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/tally.h"
 #include "kernels/cpu/workers.h"

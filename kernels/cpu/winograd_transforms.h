@@ -24,7 +24,7 @@ struct Transforms {
     if constexpr (Side == 4) {
       return std::array{1.0F};
     } else {
-      return std::array{0.625F, 1.5F};
+      return std::array{0.6875F, 1.4375F};
     }
   }();
   static constexpr int kPairs = Side / 2 - 1;

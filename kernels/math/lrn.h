@@ -38,9 +38,9 @@ struct Lrn {
 };
 
 /// dx_c = dy_c * s_c^-0.75 - 1.5 * strength * x_c * (the sum of dy_j * y_j / s_j over c's window).
-/// Recomputing s is cheaper than reading it back.
+/// Recomputing s and y is cheaper than reading them back.
 struct LrnBackward {
-  View x, y, dy;
+  View x, dy;
   Sink dx;
   int channels;
   double strength;
@@ -50,8 +50,9 @@ struct LrnBackward {
   POSEGRAD_INLINE void map(int row, Columns columns) const {
     columns([&]<class At>(At at) {
       using V = ValueOf<At>;
-      auto squares = at.template load_around<4>(x, row, channels);
-      const V own = squares[4];
+      const auto inputs = at.template load_around<4>(x, row, channels);
+      const V own = inputs[4];
+      auto squares = inputs;
       POSEGRAD_UNROLL
       for (V& value : squares) value = value * value;
       const auto s = [&](int i) {
@@ -59,10 +60,9 @@ struct LrnBackward {
                            V(strength));
       };
       const auto gradients = at.template load_around<2>(dy, row, channels);
-      const auto outputs = at.template load_around<2>(y, row, channels);
       V sum(0);
       POSEGRAD_UNROLL
-      for (int i = 0; i < 5; ++i) sum = sum + gradients[i] * outputs[i] * s(i).inverse();
+      for (int i = 0; i < 5; ++i) sum = sum + gradients[i] * s(i).factor() * inputs[i + 2] * s(i).inverse();
       const V gradient = gradients[2] * s(2).factor() - V(1.5 * strength) * own * sum;
       at.store(dx, row, after_relu ? relu_gradient(own, gradient) : gradient);
     });
