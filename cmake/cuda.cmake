@@ -10,13 +10,14 @@ if(POSEGRAD_CUDA)
 endif()
 if(POSEGRAD_HAS_CUDA)
   # Machine code for sm_80 (which sm_86 and sm_89 also run), Hopper and consumer Blackwell; and PTX, which the
-  # driver compiles for any other GPU. All come from the one PTX for sm_80, since the kernels use nothing newer:
-  # CMake's own list would run nvcc's front end again for each.
+  # driver compiles for any other GPU. All but Hopper's come from the one PTX for sm_80: CMake's own list would run
+  # nvcc's front end again for each.
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES OFF)
-    set(POSEGRAD_CUDA_TARGETS -arch=compute_80 -code=compute_80,sm_80,sm_90)
+    set(POSEGRAD_CUDA_TARGETS -gencode=arch=compute_90a,code=sm_90a -gencode=arch=compute_80,code=compute_80
+      -gencode=arch=compute_80,code=sm_80)
     if(nvcc_release VERSION_GREATER_EQUAL 12.8)
-      string(APPEND POSEGRAD_CUDA_TARGETS ",sm_120")
+      list(APPEND POSEGRAD_CUDA_TARGETS -gencode=arch=compute_80,code=sm_120)
     endif()
   endif()
   enable_language(CUDA)

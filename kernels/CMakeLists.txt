@@ -31,7 +31,7 @@ if(NOT POSEGRAD_HAS_CUDA)
 endif()
 
 target_sources(posegrad_gpu PRIVATE cuda/convolution.cu cuda/loops.cu cuda/padding.cu
-  cuda/conv_plan.cpp cuda/cuda_backend.cpp cuda/replay.cpp cuda/runtime.cpp cuda/scratch.cpp
+  cuda/conv_plan.cpp cuda/cuda_backend.cpp cuda/replay.cpp cuda/runtime.cpp cuda/scratch.cpp cuda/uploads.cpp
   vendor/cublas.cpp vendor/cusolver.cpp vendor/epilogue.cpp vendor/library.cpp)
 # A register that spills to memory is the one slowdown that shows without a GPU, so it is a warning.
 target_compile_options(posegrad_gpu PRIVATE

@@ -31,7 +31,10 @@ class Backend {
   virtual std::string describe() const = 0;
 
   virtual std::shared_ptr<std::byte> allocate(int64_t bytes) = 0;
-  virtual void upload(std::byte* target, const void* source, int64_t bytes) = 0;
+  /// `write` receives host memory, and puts there all the bytes that `target` is to hold.
+  virtual void upload(std::byte* target, int64_t /*bytes*/, const std::function<void(void*)>& write) {
+    write(target);
+  }
   virtual void download(void* target, const std::byte* source, int64_t bytes) = 0;
   virtual void synchronize() = 0;
   /// Lets the host change some of the device's memory. It waits, as `download` does.

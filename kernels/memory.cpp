@@ -4,6 +4,15 @@
 #include "tensor/error.h"
 
 namespace posegrad {
+namespace {
+
+/// Of `count` bytes, from the tensor's `first`.
+void upload(const Tensor& target, int64_t first, int64_t count, const std::function<void(void*)>& write) {
+  require(!target.storage()->frozen, "frozen weights cannot be set");
+  kernels::backend(target.device()).upload(keep(target).data() + first, count, write);
+}
+
+}  // namespace
 
 using kernels::backend;
 
@@ -61,8 +70,16 @@ void set_bytes(const Tensor& target, std::span<const std::byte> bytes) {
   if (!target.dense() || size != target.elements() * size_of(target.dtype())) {
     fail("{} values do not fill a dense tensor ({})", size / size_of(target.dtype()), to_string(target));
   }
-  require(!target.storage()->frozen, "frozen weights cannot be set");
-  backend(target.device()).upload(keep(target).data(), bytes.data(), size);
+  constexpr int64_t kPiece = 8 << 20;  // A GPU pins as much host memory as one upload takes.
+  for (int64_t first = 0; first < size; first += kPiece) {
+    const int64_t count = std::min(kPiece, size - first);
+    upload(target, first, count, [&](void* memory) { std::memcpy(memory, &bytes[first], count); });
+  }
+}
+
+void write_bytes(const Tensor& target, const std::function<void(void*)>& write) {
+  require(target.dense(), "only a dense tensor can be set, not {}", to_string(target));
+  upload(target, 0, target.elements() * size_of(target.dtype()), write);
 }
 
 std::vector<std::byte> bytes_of(const Tensor& tensor) {

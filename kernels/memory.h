@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -34,6 +35,8 @@ std::vector<double> values_of(const Tensor& tensor);
 
 /// The stored bytes, row after row. Only a dense tensor can be set.
 void set_bytes(const Tensor& target, std::span<const std::byte> bytes);
+/// The same without a copy: `write` receives memory on the host, and has to put all the bytes there.
+void write_bytes(const Tensor& target, const std::function<void(void*)>& write);
 std::vector<std::byte> bytes_of(const Tensor& tensor);
 
 /// The same conversions on the host.

@@ -14,17 +14,20 @@ ImageBatch::ImageBatch(const ModelCard& card, const Compute& compute, int64_t co
 void ImageBatch::set(const ModelCard& card, std::span<const data::Sample> samples) const {
   using Bytes = Eigen::ArrayX<std::uint8_t>;
   const int64_t size = images.elements() / images.size(0);
-  std::vector<std::uint8_t> pixels(size * samples.size());
-  for_each_job(samples.size(), [&](size_t i) {
-    const data::Sample& sample = samples[i];
-    auto own = Bytes::Map(&pixels[i * size], size);
-    own = Bytes::Map(sample.view->pixels().pixels.data(), size);
-    if (sample.faded_into == nullptr) return;
-    const int share = static_cast<int>(256 * sample.fade);
-    own = ((own.cast<int>() * (256 - share) +
-            Bytes::Map(sample.faded_into->pixels().pixels.data(), size).cast<int>() * share + 128) /
-           256)
-              .cast<std::uint8_t>();
+  require(std::ssize(samples) == images.size(0), "{} samples do not fill a batch of {}", samples.size(),
+          images.size(0));
+  write_bytes(images, [&](void* pixels) {
+    for_each_job(samples.size(), [&](size_t i) {
+      const data::Sample& sample = samples[i];
+      auto own = Bytes::Map(static_cast<std::uint8_t*>(pixels) + i * size, size);
+      own = Bytes::Map(sample.view->pixels().pixels.data(), size);
+      if (sample.faded_into == nullptr) return;
+      const int share = static_cast<int>(256 * sample.fade);
+      own = ((own.cast<int>() * (256 - share) +
+              Bytes::Map(sample.faded_into->pixels().pixels.data(), size).cast<int>() * share + 128) /
+             256)
+                .cast<std::uint8_t>();
+    });
   });
   std::vector<double> numbers;
   for (const data::Sample& sample : samples) {
@@ -32,7 +35,6 @@ void ImageBatch::set(const ModelCard& card, std::span<const data::Sample> sample
     numbers.push_back(sample.gain / 255 / card.pixel_deviation);
     numbers.push_back((sample.offset - card.pixel_mean) / card.pixel_deviation);
   }
-  set_bytes(images, std::as_bytes(std::span(pixels)));
   set_values(warps, numbers);
 }
 

@@ -35,9 +35,6 @@ class CpuBackend final : public Backend {
   }
 
   std::shared_ptr<std::byte> allocate(int64_t bytes) override { return allocate_with_margin(bytes); }
-  void upload(std::byte* target, const void* source, int64_t bytes) override {
-    memcpy(target, source, bytes);
-  }
   void download(void* target, const std::byte* source, int64_t bytes) override {
     memcpy(target, source, bytes);
   }

@@ -1,6 +1,7 @@
 #include "kernels/backend.h"
 #include "kernels/cuda/replay.h"
 #include "kernels/cuda/runtime.h"
+#include "kernels/cuda/uploads.h"
 #include "kernels/kernel_list.h"
 #include "kernels/vendor/vendor.h"
 #include "tensor/error.h"
@@ -11,44 +12,13 @@ namespace {
 using cuda::check;
 using cuda::stream;
 
-/// A ring of pinned buffers, so that the host can send the next batch while the device works on this one.
-class Uploads {
- public:
-  void send(std::byte* target, const void* source, int64_t bytes) {
-    for (int64_t sent = 0; sent < bytes; sent += kSlotBytes) {
-      const int64_t size = std::min(kSlotBytes, bytes - sent);
-      Slot& slot = slots_.at(next_++ % slots_.size());
-      if (slot.memory == nullptr) {
-        stream();  // Chooses the GPU that the event belongs to.
-        check(cudaEventCreateWithFlags(&slot.emptied, cudaEventDisableTiming), "uploading");
-        check(cudaMallocHost(&slot.memory, kSlotBytes), "uploading");
-      }
-      check(cudaEventSynchronize(slot.emptied), "running");
-      memcpy(slot.memory, static_cast<const std::byte*>(source) + sent, size);
-      check(cudaMemcpyAsync(target + sent, slot.memory, size, cudaMemcpyHostToDevice, stream()), "uploading");
-      check(cudaEventRecord(slot.emptied, stream()), "uploading");
-    }
-  }
-
- private:
-  static constexpr int64_t kSlotBytes = 8 << 20;
-
-  struct Slot {
-    void* memory = nullptr;
-    cudaEvent_t emptied = nullptr;
-  };
-
-  std::array<Slot, 16> slots_;
-  size_t next_ = 0;
-};
-
 class CudaBackend final : public Backend {
  public:
   std::string describe() const override { return find_gpus().description; }
 
   std::shared_ptr<std::byte> allocate(int64_t bytes) override { return cuda::allocate(bytes); }
-  void upload(std::byte* target, const void* source, int64_t bytes) override {
-    uploads_.send(target, source, bytes);
+  void upload(std::byte* target, int64_t bytes, const std::function<void(void*)>& write) override {
+    uploads_.send(target, bytes, write);
   }
   void download(void* target, const std::byte* source, int64_t bytes) override {
     check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToHost, stream()), "downloading");
@@ -60,9 +30,7 @@ class CudaBackend final : public Backend {
   void edit_on_host(std::byte* memory, int64_t bytes, const std::function<void(void*)>& edit) override {
     if (pinned_bytes_ < bytes) {
       synchronize();
-      void* larger = nullptr;
-      check(cudaMallocHost(&larger, bytes), "allocating");
-      pinned_ = {larger, cudaFreeHost};
+      pinned_ = cuda::allocate_pinned(bytes);
       pinned_bytes_ = bytes;
     }
     download(pinned_.get(), memory, bytes);
@@ -92,7 +60,7 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  Uploads uploads_;
+  cuda::Uploads uploads_;
   std::shared_ptr<void> pinned_;
   int64_t pinned_bytes_ = 0;
 };

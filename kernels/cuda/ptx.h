@@ -48,6 +48,29 @@ __device__ __forceinline__ void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 
+// Each of the next three works on two bf16 numbers at once.
+
+__device__ __forceinline__ unsigned pair_maximum(unsigned a, unsigned b) {
+  asm("max.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+
+__device__ __forceinline__ unsigned pair_multiply_add(unsigned a, unsigned b, unsigned c) {
+  asm("fma.rn.bf16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+}
+
+/// 0xffff in each half that is equal.
+__device__ __forceinline__ unsigned pair_equal(unsigned a, unsigned b) {
+#if __CUDA_ARCH__ >= 900
+  asm("set.eq.u32.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+#else
+  const auto same = [](unsigned x, unsigned y) { return __uint_as_float(x) == __uint_as_float(y); };
+  return (same(a << 16, b << 16) ? 0xffff : 0) | (same(a & 0xffff0000, b & 0xffff0000) ? 0xffff0000 : 0);
+#endif
+}
+
 /// A warp loads four 8x8 matrices of 16-bit numbers; lane 8 i + r points at row r of matrix i. From each
 /// matrix, lane 4 g + t receives elements 2 t and 2 t + 1 of row g or, if `Transposed`, of column g.
 template <bool Transposed>

@@ -90,5 +90,11 @@ std::shared_ptr<std::byte> allocate(std::int64_t bytes) {
           [queue](std::byte* released) { pooled ? cudaFreeAsync(released, queue) : cudaFree(released); }};
 }
 
+std::shared_ptr<void> allocate_pinned(std::int64_t bytes) {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), "allocating");
+  return {memory, cudaFreeHost};
+}
+
 }  // namespace cuda
 }  // namespace posegrad::kernels

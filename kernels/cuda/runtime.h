@@ -30,6 +30,9 @@ cudaStream_t stream();
 /// From the stream-ordered pool: neither this nor the release waits for the device.
 std::shared_ptr<std::byte> allocate(std::int64_t bytes);
 
+/// Host memory that copies can reach without the host's help.
+std::shared_ptr<void> allocate_pinned(std::int64_t bytes);
+
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), dim3 blocks, int threads, int shared_bytes,
             const std::type_identity_t<Parameters>&... arguments) {

@@ -72,19 +72,14 @@ struct Convolution {
   }
 };
 
-/// The epilogue alone, for sums that a vendor library or a split reduction left in `slices` matrices.
+/// The epilogue alone, for sums that a vendor library left.
 struct FinishConvolution {
   View sums;
   Epilogue epilogue;
-  int rows, slices;
 
   template <class Columns>
   POSEGRAD_INLINE void map(int row, Columns columns) const {
-    columns([&](auto at) {
-      auto sum = at.load(sums, row);
-      for (int slice = 1; slice < slices; ++slice) sum = sum + at.load(sums, int64_t{slice} * rows + row);
-      epilogue(row, at, sum);
-    });
+    columns([&](auto at) { epilogue(row, at, at.load(sums, row)); });
   }
 };
 

@@ -67,13 +67,16 @@ struct Pack {
   POSEGRAD_INLINE friend Pack sqrt(Pack a) {
     return make([&](int i) { return std::sqrt(a.lanes[i]); });
   }
-  /// To about two units in the last place.
+  /// Of normal numbers, to about two units in the last place.
   POSEGRAD_INLINE friend Pack inverse_sqrt(Pack a) {
 #ifdef __CUDA_ARCH__
-    return make([&](int i) { return ::rsqrt(a.lanes[i]); });
-#else
-    return Pack(1) / sqrt(a);
+    if constexpr (std::is_same_v<Real, float>) {
+      POSEGRAD_UNROLL
+      for (float& lane : a.lanes) asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(lane));
+      return a;
+    }
 #endif
+    return Pack(1) / sqrt(a);
   }
   POSEGRAD_INLINE friend Pack exp(Pack a) {
     return make([&](int i) { return std::exp(a.lanes[i]); });

@@ -20,6 +20,7 @@ struct EmulatedStream {
 };
 
 struct EmulatedEvent {
+  EmulatedStream* stream = nullptr;
   std::int64_t after = 0;  // So many of the stream's pieces of work.
 };
 
@@ -34,6 +35,8 @@ using Allocations = std::map<const std::byte*, size_t, std::greater<>>;
 /// It outlives every static object that holds device memory.
 struct Device {
   EmulatedStream stream;
+  std::deque<EmulatedStream> later_streams;  // They only copy.
+  bool has_stream = false;
   Allocations memory, pinned;
   std::deque<EmulatedEvent> events;
   std::string problem, last_problem;
@@ -68,19 +71,27 @@ cudaError_t release(Allocations& allocations, void* memory) {
   return cudaSuccess;
 }
 
-void append(std::function<void()> work) {
-  device().stream.work.push_back(std::move(work));
-  ++device().stream.enqueued;
+void append(std::function<void()> work, EmulatedStream& stream = device().stream) {
+  stream.work.push_back(std::move(work));
+  ++stream.enqueued;
 }
 
-/// Runs the stream until `count` pieces of work are done.
-cudaError_t wait_for(std::int64_t count) {
+EmulatedEvent end_of(EmulatedStream& stream) { return {&stream, stream.enqueued}; }
+
+void run_until(EmulatedEvent event) {
+  for (EmulatedStream* stream = event.stream; stream != nullptr && stream->done < event.after;
+       ++stream->done) {
+    stream->work.front()();
+    stream->work.pop_front();
+  }
+}
+
+cudaError_t wait_for(EmulatedEvent event) {
   if (capturing()) return cudaErrorStreamCaptureUnsupported;
-  EmulatedStream& stream = device().stream;
-  if (stream.done >= count) return cudaSuccess;
+  if (event.stream == nullptr || event.stream->done >= event.after) return cudaSuccess;
   ++counters().host_waits;
   for (const auto& [first, bytes] : device().memory) ASAN_UNPOISON_MEMORY_REGION(first, bytes);
-  for (; stream.done < count; ++stream.done, stream.work.pop_front()) stream.work.front()();
+  run_until(event);
   for (const auto& [first, bytes] : device().memory) ASAN_POISON_MEMORY_REGION(first, bytes);
   if (device().problem.empty()) return cudaSuccess;
   device().last_problem = std::exchange(device().problem, {});
@@ -187,7 +198,7 @@ cudaError_t cudaMallocHost(void** memory, size_t bytes) {
 }
 
 cudaError_t cudaFree(void* memory) {
-  const cudaError_t result = emulator::wait_for(device().stream.enqueued);
+  const cudaError_t result = emulator::wait_for(emulator::end_of(device().stream));
   if (result == cudaErrorStreamCaptureUnsupported) std::abort();  // No caller could notice the error.
   if (result == cudaErrorLaunchFailure) device().problem = device().last_problem;
   return std::max(result, emulator::release(device().memory, memory));
@@ -214,20 +225,29 @@ cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t 
 cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   const bool upload = kind == cudaMemcpyHostToDevice;
-  if (!emulator::is_device_memory(upload ? target : source, bytes) ||
-      emulator::is_device_memory(upload ? source : target, 1))
+  if (emulator::is_device_memory(source, bytes) == upload ||
+      emulator::is_device_memory(target, bytes) == (kind == cudaMemcpyDeviceToHost) || stream == nullptr)
     return cudaErrorInvalidValue;
   if (emulator::capturing() || (upload && !emulator::holds(device().pinned, source, bytes)))
     return cudaErrorInvalidValue;  // Legal, but never meant.
-  return emulator::enqueue(stream, {[=](std::int64_t /*piece*/) { std::memcpy(target, source, bytes); }});
-}
-
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  *stream = &device().stream;
+  if (setup().executes) emulator::append([=] { std::memcpy(target, source, bytes); }, *stream);
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return emulator::wait_for(stream->enqueued); }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  *stream =
+      std::exchange(device().has_stream, true) ? &device().later_streams.emplace_back() : &device().stream;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  return emulator::wait_for(emulator::end_of(*stream));
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  emulator::append([recorded = *event] { emulator::run_until(recorded); }, *stream);
+  return cudaSuccess;
+}
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   *event = &device().events.emplace_back();
@@ -235,11 +255,11 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  event->after = stream->enqueued;
+  *event = emulator::end_of(*stream);
   return cudaSuccess;
 }
 
-cudaError_t cudaEventSynchronize(cudaEvent_t event) { return emulator::wait_for(event->after); }
+cudaError_t cudaEventSynchronize(cudaEvent_t event) { return emulator::wait_for(*event); }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   if (emulator::capturing()) return cudaErrorStreamCaptureUnsupported;

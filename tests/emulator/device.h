@@ -11,8 +11,9 @@
 
 // The emulated GPU behind include/cuda_runtime.h.
 //
-// Its stream is as lazy as the rules allow: nothing runs until the host waits. Device memory starts full of
-// NaN, and is poisoned for AddressSanitizer except while the stream runs, so the host cannot touch it.
+// Its streams are as lazy as the rules allow: nothing runs until something waits for it. Device memory starts
+// full of NaN, and is poisoned for AddressSanitizer except while the stream runs, so the host cannot touch
+// it.
 
 namespace emulator {
 

@@ -7,6 +7,8 @@
 namespace emulator {
 namespace {
 
+using posegrad::kernels::Bf16;
+
 constexpr size_t kBytes = 16;
 
 bool aligned(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer) % kBytes == 0; }
@@ -46,7 +48,6 @@ void execute_load(const std::array<void*, 32>& lanes) {
 
 void execute_multiply(const std::array<void*, 32>& lanes) {
   using posegrad::DType;
-  using posegrad::kernels::Bf16;
   using posegrad::kernels::Fp16;
   const auto lane = [&](int index) -> MatrixOperands& { return *static_cast<MatrixOperands*>(lanes[index]); };
   const DType dtype = lane(0).dtype;
@@ -75,7 +76,26 @@ void execute_multiply(const std::array<void*, 32>& lanes) {
   ++counters().tensor_core_instructions;
 }
 
+/// Joins the 16 bits that `half` gives for the low numbers of the pairs, and for the high ones.
+template <class Half, class... Pairs>
+unsigned in_halves(Half half, Pairs... pairs) {
+  return half(std::bit_cast<float>(pairs << 16)...) |
+         unsigned{half(std::bit_cast<float>(pairs & 0xffff0000)...)} << 16;
+}
+
 }  // namespace
+
+unsigned pair_maximum(unsigned a, unsigned b) {
+  return in_halves([](float x, float y) { return Bf16(std::fmax(x, y)).bits; }, a, b);
+}
+
+unsigned pair_multiply_add(unsigned a, unsigned b, unsigned c) {
+  return in_halves([](float x, float y, float z) { return Bf16(std::fma(x, y, z)).bits; }, a, b, c);
+}
+
+unsigned pair_equal(unsigned a, unsigned b) {
+  return in_halves([](float x, float y) { return x == y ? 0xffffU : 0U; }, a, b);
+}
 
 float cut_to_tf32(float value) { return std::bit_cast<float>(std::bit_cast<unsigned>(value) & 0xffffe000); }
 

@@ -5,7 +5,7 @@
 
 #include "tensor/dtype.h"
 
-// cp.async, ldmatrix and mma.sync, as the PTX manual describes them.
+// cp.async, arithmetic on bf16 pairs, ldmatrix and mma.sync, as the PTX manual describes them.
 
 namespace emulator {
 
@@ -15,6 +15,10 @@ std::byte* shared_memory();
 void copy_async(void* target, const void* source, bool present);
 void commit_copies();
 void wait_for_copies(size_t pending);
+
+unsigned pair_maximum(unsigned a, unsigned b);
+unsigned pair_multiply_add(unsigned a, unsigned b, unsigned c);
+unsigned pair_equal(unsigned a, unsigned b);
 
 std::array<unsigned, 4> load_matrices(const void* row, bool transposed);
 

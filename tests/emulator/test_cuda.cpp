@@ -81,6 +81,11 @@ TEST_SUITE("kernels") {
     std::vector<Tensor> tensors(40);
     for (int i = 0; i < 40; ++i) tensors[i] = from_values({1}, std::array{1.0 * i}, DType::f32, Device::cuda);
     for (int i = 0; i < 40; ++i) CHECK(values_of(tensors[i])[0] == i);
+    for (int i = 0; i < 10; ++i) {
+      const std::vector values((i + 1) << 16, 1.0 * i);
+      tensors[i] = from_values({std::ssize(values)}, values, DType::f32, Device::cuda);
+    }
+    for (int i = 0; i < 10; ++i) CHECK(values_of(tensors[i]).back() == i);
     std::vector<std::byte> bytes(9 << 20);
     bytes.back() = std::byte{5};
     const Tensor large({std::ssize(bytes)}, DType::u8, Device::cuda);

@@ -3,7 +3,9 @@
 // The part of the CUDA runtime that kernels/cuda uses, on the emulator. The names and values are NVIDIA's.
 // NOLINTBEGIN(bugprone-reserved-identifier, modernize-avoid-c-arrays)
 
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <typeinfo>
 #include <utility>
@@ -29,6 +31,15 @@ inline unsigned atomicInc(unsigned* counter, unsigned most) {
   return std::exchange(*counter, *counter >= most ? 0 : *counter + 1);
 }
 
+inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
+inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
+  unsigned result = 0;
+  for (int i = 0; i < 4; ++i)
+    result |= ((std::uint64_t{high} << 32 | low) >> 8 * (choices >> 4 * i & 7) & 0xff) << 8 * i;
+  return result;
+}
+
 enum cudaError_t {
   cudaSuccess = 0,
   cudaErrorInvalidValue = 1,
@@ -41,7 +52,7 @@ enum cudaError_t {
   cudaErrorLaunchFailure = 719,
   cudaErrorStreamCaptureUnsupported = 900,
 };
-enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2 };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2, cudaMemcpyDeviceToDevice = 3 };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusActive = 1 };
 enum cudaDeviceAttr { cudaDevAttrMemoryPoolsSupported = 115 };
@@ -92,6 +103,7 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);

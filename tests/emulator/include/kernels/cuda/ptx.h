@@ -13,6 +13,9 @@ namespace posegrad::kernels::cuda {
 
 using emulator::commit_copies;
 using emulator::copy_async;
+using emulator::pair_equal;
+using emulator::pair_maximum;
+using emulator::pair_multiply_add;
 using emulator::shared_memory;
 
 template <class T>
