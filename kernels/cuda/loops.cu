@@ -24,7 +24,7 @@ void launch_wide(const Grid& grid, const K& kernel) {
   };
   if constexpr (std::is_same_v<K, MaxPool>) {
     if (in_bf16(kernel.x, kernel.y) && !kernel.y.accumulate)
-      return launch_each<Bf16Lanes<Bf16Pairs>, 4>(grid, kernel);
+      return launch_each<Bf16Lanes<Bf16Pairs>, 3>(grid, kernel);
   } else if constexpr (std::is_same_v<K, MaxPoolBackward>) {
     if (in_bf16(kernel.dy, kernel.dx)) return launch_each<Bf16Lanes<WidePack>, 4>(grid, kernel);
   }
