@@ -56,7 +56,7 @@ template <class Format>
 [[gnu::flatten]] void convolve_tiles(const Convolution& convolution) {
   using winograd::Tiling;
   if constexpr (Format::kPerWord == 2) {
-    // Transformed operands are rounded to bf16. Tiles of 4 x 6 inputs magnify that rounding 2.8 times in the
+    // Transformed operands are rounded to bf16. Tiles of 4 x 6 inputs magnify that rounding 2.7 times in the
     // mean square; 6 x 6 would 4.8 times.
     convolve_tiles<Format, Tiling<3, 4>>(convolution);
   } else if (convolution.shape.window.x.taps == 3) {

@@ -136,7 +136,7 @@ TEST_SUITE("training") {
     CHECK(counters().graph_nodes <= 250);
     CHECK(counters().longest_path <= 150);
     // The aim is 2.4 GiB, which is not met. These keep the step from moving further away.
-    CHECK(operands <= int64_t{2580} * (1 << 20));
+    CHECK(operands <= int64_t{2530} * (1 << 20));
     CHECK(scratch <= int64_t{170} * (1 << 20));
   }
 }
