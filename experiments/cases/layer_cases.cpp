@@ -252,6 +252,9 @@ std::vector<Case> layer_cases() {
       convolution_case({2, 8, 8, 16, 8, 4, 4, 2, 1}),
       convolution_case({1, 2, 2, 1, 1, 5, 5, 1, 2}),
       convolution_case({2, 3, 4, 6, 10, 1, 3, 1, 2, false}),
+      // So few outputs that the CPU's lanes take the weight gradient's inputs.
+      convolution_case({2, 6, 7, 27, 2, 3, 3, 1, 1}),
+      convolution_case({2, 4, 3, 13, 1, 3, 3, 2, 1, false, 3}),
       // A GPU pairs these images' pixels, and has kernels of its own for 1x1.
       convolution_case({2, 9, 12, 3, 16, 7, 7, 2, 3}),
       convolution_case({1, 6, 8, 2, 5, 3, 4, 2, 2, false}),

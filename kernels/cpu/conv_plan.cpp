@@ -108,6 +108,7 @@ ConvMethod choose_method(const Convolution& convolution, int lanes, bool has_win
     return ConvMethod::winograd_strided;
   if (!has_winograd || (x.taps != 3 && x.taps != 5) || !keeps_size(y) || !keeps_size(x) || channels < 8)
     return direct;
+  if (!has_pairs && has_few_outputs(convolution, lanes)) return direct;
   const bool in_pairs =
       has_pairs && x.taps == 3 && (channels % 2 == 0 || convolution.pass == ConvPass::weight_gradient);
 

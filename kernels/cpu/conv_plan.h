@@ -38,6 +38,11 @@ ConvPlan plan_of(const Convolution& convolution, int per_word);
 /// How a pass is computed.
 enum class ConvMethod : std::uint8_t { direct, direct_pairs, winograd, winograd_pairs, winograd_strided };
 
+/// Whether a weight gradient has so few outputs that a vector's lanes had better take its inputs.
+POSEGRAD_INLINE bool has_few_outputs(const Convolution& convolution, int lanes) {
+  return convolution.pass == ConvPass::weight_gradient && 4 * convolution.columns() <= lanes;
+}
+
 /// The method that should be fastest, with vectors of `lanes` floats. `pairs` are products of bf16 numbers,
 /// two to a lane.
 ConvMethod choose_method(const Convolution& convolution, int lanes, bool has_winograd, bool has_pairs);
@@ -49,7 +54,7 @@ constexpr int kMostBlockPixels = 2 * kBlockPixels;
 /// For each of a block's pixels, in elements: where it lies in the result, and where its first tap lies in
 /// the source. A tile may reach past the last pixel, which is then repeated.
 struct BlockOffsets {
-  static constexpr int kRun = 16;  ///< Offsets are written this many at a time.
+  static constexpr int kRun = 16;  ///< Offsets past the last: a tile's rows, and the widest vector.
 
   std::array<int, kMostBlockPixels + kRun> result, source;
 
@@ -72,16 +77,22 @@ struct BlockOffsets {
       y = 0;
       ++image;
     }
-    fill(&result[block.count], 1, result[block.count - 1], 0);
-    fill(&source[block.count], 1, source[block.count - 1], 0);
+    fill(&result[block.count], kRun, result[block.count - 1], 0);
+    fill(&source[block.count], kRun, source[block.count - 1], 0);
   }
 
  private:
   /// first, first + step, and so on: `count` of them, or a few more.
   POSEGRAD_INLINE static void fill(int* target, int count, unsigned first, unsigned step) {
-    using Run = unsigned __attribute__((vector_size(sizeof(unsigned) * kRun)));
-    Run offsets = first + Run{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * step;
-    for (int i = 0; i < count; i += kRun, offsets += kRun * step)
+    // One register. The compiler would move a wider vector a word at a time.
+    constexpr int kLanes = __BIGGEST_ALIGNMENT__ / sizeof(unsigned);
+    using Run = unsigned __attribute__((vector_size(sizeof(unsigned) * kLanes)));
+    static constexpr std::array<unsigned, kRun> kIndices{0, 1, 2,  3,  4,  5,  6,  7,
+                                                         8, 9, 10, 11, 12, 13, 14, 15};
+    Run offsets;
+    memcpy(&offsets, &kIndices, sizeof offsets);
+    offsets = first + offsets * step;
+    for (int i = 0; i < count; i += kLanes, offsets += kLanes * step)
       memcpy(target + i, &offsets, sizeof offsets);
   }
 };

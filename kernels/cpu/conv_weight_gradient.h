@@ -125,6 +125,8 @@ class WeightGradient {
     }
     // Packing pays when each word is used by several tiles, or when pixels have to be paired.
     if constexpr (Format::kPerWord == 1) {
+      if (has_few_outputs(conv_, V::kLanes) && 2 * conv_.shape.in_channels * block.x.taps >= V::kLanes)
+        return add_along_inputs(block, pixels, own);
       if (own.panels.size() == 1 || own.rows.size() <= 2 * kMostRows) {
         for (int panel = own.panels.first; panel < own.panels.last; ++panel)
           panels_.with_vectors(
@@ -167,11 +169,50 @@ class WeightGradient {
       }
       store_sums(tile, {top, length}, rows.data(), sums_of(own, panel), true);
     });
+    add_bias<Vectors>(block, pixels, own, panel);
+  }
+
+  /// For so few outputs that they would leave most lanes idle: the lanes take a run of inputs instead.
+  [[gnu::noinline, gnu::flatten]] void add_along_inputs(const Block& block, const BlockOffsets& pixels,
+                                                        const Rectangle& own) const {
+    constexpr int kOutputs = greater(V::kLanes / 4, 1), kMostInputs = kMostVectors * V::kLanes;
+    const Real* dy = conv_.second.template at<const Real>(0, 0);
+    for_runs(block, own.rows, [&](const Real* x, int row, int length) {
+      for (int first = 0; first < length; first += kMostInputs) {
+        const int count = lesser(length - first, kMostInputs);
+        std::array<std::array<Real, kMostInputs>, kOutputs> sums;
+        with_constant<kMostVectors, 1>(ceil_div(count, V::kLanes), [&]<int Vectors>() {
+          Tile<Format, kOutputs, Vectors> tile;
+          tile.clear();
+          for (int i = 0; i < block.count; ++i)
+            tile.add([&](int output) { return V(dy[pixels.result[i] + output]); },
+                     x + first + pixels.source[i]);
+          tile.for_each([&](V sum, int output, int input) { sum.store(&sums[output][input]); });
+        });
+        for (int output = 0; output < conv_.columns(); ++output) {
+          for (int i = 0; i < count; ++i) own.sums[(row + first + i) * V::kLanes + output] += sums[output][i];
+        }
+      }
+    });
+    add_bias<1>(block, pixels, own, 0);
+  }
+
+  template <int Vectors>
+  void add_bias(const Block& block, const BlockOffsets& pixels, const Rectangle& own, int panel) const {
     if (own.rows.last <= conv_.rows()) return;
-    Tile<Format, 1, Vectors> bias;
-    bias.clear();
-    for (int i = 0; i < block.count; ++i) bias.add([](int /*row*/) { return V(1); }, dy + pixels.result[i]);
-    store_sums(bias, {own.rows.size() - 1, own.rows.size()}, nullptr, sums_of(own, panel), true);
+    const Real* dy = conv_.second.template at<const Real>(0, panels_.first_column(panel));
+    const auto one = [](int /*row*/) { return V(1); };
+    std::array<Tile<Format, 1, Vectors>, 3> parts;  // So that an addition need not wait for the one before.
+    for (auto& part : parts) part.clear();
+    int i = 0;
+    for (; i + 3 <= block.count; i += 3) {
+      POSEGRAD_UNROLL
+      for (int k = 0; k < 3; ++k) parts[k].add(one, dy + pixels.result[i + k]);
+    }
+    for (; i < block.count; ++i) parts[0].add(one, dy + pixels.result[i]);
+    POSEGRAD_UNROLL
+    for (const auto& part : parts)
+      store_sums(part, {own.rows.size() - 1, own.rows.size()}, nullptr, sums_of(own, panel), true);
   }
 
   void add_packed(const Block& block, const BlockOffsets& pixels, const Rectangle& own,
