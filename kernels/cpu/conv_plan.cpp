@@ -131,7 +131,7 @@ ConvMethod choose_method(const Convolution& convolution, int lanes, bool has_win
   const double cost =
       6 * height *
       (tiles * (1.1 * words + transform * (vectors + ceil_div(channels, lanes))) + kWeightTransform * words);
-  if (cost >= direct_cost) return direct;
+  if (cost >= 0.95 * direct_cost) return direct;  // In a near tie, the direct product is the more exact.
   return in_pairs ? ConvMethod::winograd_pairs : ConvMethod::winograd;
 }
 

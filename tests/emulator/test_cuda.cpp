@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "autograd/ops.h"
+#include "autograd/tape.h"
 #include "experiments/cases/case.h"
 #include "kernels/backend.h"
 #include "kernels/kernel_list.h"
@@ -59,6 +60,26 @@ TEST_SUITE("kernels") {
     };
     CHECK(std::abs(mean_product(Device::cuda) / mean_product(Device::cpu) - 1) < 5e-5);
     CHECK(counters().tensor_core_instructions > before);
+  }
+
+  TEST_CASE("pooling in bf16 pairs keeps the CPU's ties, infinities and NaN") {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    constexpr std::array kValues{-kInfinity, -0x1p127, -1.0, -0.0, 0.0, 1.0, 0x1p127, kInfinity};
+    std::vector<double> values(size_t{5} * 6 * 8);
+    for (int i = 0; double& value : values) {  // Channel c draws from the first c + 1.
+      value = kValues.at(Random(1).bits(i) % (i % 8 + 1));
+      ++i;
+    }
+    const auto pooled = [&](Device device) {
+      Tape tape;
+      const Var x = Var::variable(from_values({1, 5, 6, 8}, values, DType::bf16, device));
+      const Var y = max_pool(x, {.size = 3, .stride = 1, .padding = 1});
+      tape.backward(y);
+      return std::pair(values_of(y.value()), values_of(x.gradient()));
+    };
+    CHECK((pooled(Device::cuda) == pooled(Device::cpu)));
+    values[(2 * 6 + 2) * 8 + 7] = std::nan("");
+    CHECK(std::ranges::count_if(pooled(Device::cuda).first, [](double y) { return std::isnan(y); }) == 9);
   }
 
   TEST_CASE("eager mode does not wait for the device to allocate or free") {
