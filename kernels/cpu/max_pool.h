@@ -48,6 +48,7 @@ template <class T, bool WithWinners>
       const bool inside = lines[tap / 3] != nullptr && column >= 0 && column < window.x.in;
       inputs[tap] = inside ? lines[tap / 3] + column * pitch : lowest;
     }
+    const int first_tap = 3 * greater(-window.y.origin(y), 0) + greater(-window.x.origin(x), 0);
     T* result = pool.y.at<T>(window.output_row({image, y, x}), 0);
     auto* winners = pool.winners.at<std::uint8_t>(window.output_row({image, y, x}), 0);
     for (int64_t channel = 0; channel < channels; channel += kWidest) {
@@ -76,7 +77,10 @@ template <class T, bool WithWinners>
         const auto words =
             hn::BitCast(V::Words{}, select(best <= silent, tap_bits(MaxPool::kNoWinner), winner).raw);
         std::array<std::uint8_t, kWidest> bytes;
-        hn::StoreU(hn::TruncateTo(V::Narrow<std::uint8_t>{}, words), V::Narrow<std::uint8_t>{}, bytes.data());
+        const auto inside =
+            hn::Max(words, hn::Set(V::Words{}, first_tap));  // Padding ties with minus infinity.
+        hn::StoreU(hn::TruncateTo(V::Narrow<std::uint8_t>{}, inside), V::Narrow<std::uint8_t>{},
+                   bytes.data());
         copy_first(bytes.data(), winners + channel, count);
       }
     }
