@@ -127,19 +127,20 @@ void for_tiles(int count, Body body) {
       kWidest < 8 ? kRows : ceil_div(kRows, 3);  // Without AVX, one height builds sooner.
   for (int top = 0; top < count;) {
     const int left = count - top;
-    // Two tiles of a middle height keep the multipliers busier than a whole and a low one.
-    const bool middle = 2 * kFewRows < kRows && left > kFewRows && left <= 4 * kFewRows &&
-                        (left <= 2 * kFewRows || left > kRows);
     const auto cover = [&]<int Rows>() {
       body(Tile<Format, Rows, Vectors>{}, top);
       top += Rows;
     };
-    if (middle) {
-      if constexpr (2 * kFewRows < kRows) cover.template operator()<2 * kFewRows>();
-    } else {
-      left > kFewRows || kFewRows == kRows ? cover.template operator()<kRows>()
-                                           : cover.template operator()<kFewRows>();
+    int rows = left > kFewRows ? kRows : kFewRows;
+    if constexpr (2 * kFewRows < kRows) {
+      // Two tiles of a middle height keep the multipliers busier than a whole and a low one.
+      if (left > kFewRows && left <= (left > kRows ? 4 : 2) * kFewRows) rows = 2 * kFewRows;
+      if (rows == 2 * kFewRows) cover.template operator()<2 * kFewRows>();
     }
+    if constexpr (kFewRows < kRows) {
+      if (rows == kFewRows) cover.template operator()<kFewRows>();
+    }
+    if (rows == kRows) cover.template operator()<kRows>();
   }
 }
 

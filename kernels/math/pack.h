@@ -13,7 +13,8 @@ struct Pack {
   using Real = Scalar;
   using Mask = std::array<bool, N>;
   static constexpr int kLanes = N;
-  static constexpr int kAlignment = Aligned ? N : 1;  ///< Of the first column.
+  /// Of the first column.
+  static constexpr int kAlignment = Aligned ? N : 1;  // NOLINT(bugprone-branch-clone): N may be 1.
 
   std::array<Real, N> lanes;
 
