@@ -18,8 +18,10 @@ dependencies:
   - eigen=3.4
   - fmt
   - libboost-devel
+  - libexif
   - libhwy
   - libpng
+  - libtiff
   - nanoflann
   - nlohmann_json
   - protozero

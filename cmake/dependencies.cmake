@@ -4,9 +4,10 @@ find_package(CLI11 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(nanoflann REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(PNG REQUIRED)
+find_package(TIFF REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
@@ -14,6 +15,13 @@ if(POSEGRAD_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI COMPONENTS CXX QUIET)
 endif()
+
+find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
+# libtiff is loaded when it is needed, by the name that goes with these headers.
+find_library(TIFF_SHARED_LIBRARY libtiff.so REQUIRED)
+file(REAL_PATH ${TIFF_SHARED_LIBRARY} TIFF_SONAME)
+string(REGEX MATCH "libtiff\\.so\\.[0-9]+" TIFF_SONAME ${TIFF_SONAME})
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 # Header-only here: each instruction set is its own compilation, so Highway's dispatcher is not linked.

@@ -20,7 +20,8 @@ set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "A deep-learning framework for pose estimation")
 set(CPACK_PACKAGE_CONTACT "the posegrad project")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+string(REPLACE ".so." "" CPACK_DEBIAN_PACKAGE_DEPENDS ${TIFF_SONAME})
 # The command needs none of these; find_package(posegrad) does.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-  "libassimp-dev, libboost-dev, libeigen3-dev, libfmt-dev, libnanoflann-dev, libpng-dev, libyaml-cpp-dev, nlohmann-json3-dev, zlib1g-dev")
+  "libassimp-dev, libboost-dev, libeigen3-dev, libexif-dev, libfmt-dev, libnanoflann-dev, libpng-dev, libyaml-cpp-dev, nlohmann-json3-dev, zlib1g-dev")
 include(CPack)

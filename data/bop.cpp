@@ -58,7 +58,7 @@ BopScene read_scene(const Path& folder) {
 }
 
 void choose_object(const std::vector<BopScene>& scenes, const ReadOptions& options, Dataset& dataset) {
-  const int wanted = options.object;
+  const int wanted = std::max(options.object, 0);
   std::set<int> objects;
   for (const BopScene& scene : scenes) {
     for (const Instance& instance : scene.instances) objects.insert(instance.object);

@@ -73,7 +73,7 @@ Dataset read_any_layout(const Path& path, const ReadOptions& options) {
       return read_bop(scenes, options);
   }
   Dataset scene = read_scene_layout(path, options);
-  require(options.object == 0, "{} holds frames of one scene, so there is no object {}", path.string(),
+  require(options.object <= 0, "{} holds frames of one scene, so there is no object {}", path.string(),
           options.object);
   return scene;
 }

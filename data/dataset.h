@@ -39,14 +39,19 @@ struct Dataset {
   bool labelled = true;
 };
 
+/// BOP's ids start at 0.
+constexpr int kAnyObject = -1;
+
 struct ReadOptions {
-  int object = 0;             ///< Needed where a folder holds several.
+  /// Needed where a folder holds several. 0 also stands for any, in data that has no object 0.
+  int object = kAnyObject;
   bool skip_missing = false;  ///< Skip a label without an image, or an image without a label, and go on.
   bool testing =
       false;  ///< Where the data names its own split, read the test part and not the training part.
-  /// Read all parts, the first object if none is chosen, all its instances, and a recording that has no
-  /// poses.
+  /// Read all parts, all objects if none is chosen, all their instances, and a recording that has no poses.
   bool inspecting = false;
+  /// An instance that shows less of itself is left out. A tenth is what BOP's benchmarks ask of a target.
+  double least_visible = 0.1;
 };
 
 /// Reads any layout in docs/formats.md. A label that is not finite, is not a rotation or is absurdly far away

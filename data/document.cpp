@@ -1,6 +1,5 @@
 #include "data/document.h"
 
-#include <boost/algorithm/string.hpp>
 #include <yaml-cpp/yaml.h>
 
 #include "data/text.h"
@@ -25,22 +24,58 @@ Json to_json(const YAML::Node& node) {
   return json;
 }
 
-Json parse_json(std::string text) {
-  for (const char* word : {"NaN", "-Infinity", "Infinity"}) boost::replace_all(text, word, "null");
-  return Json::parse(text, nullptr, true, /*ignore_comments=*/true);
+using KeyLines = std::unordered_map<std::string, int>;
+
+/// The length of the string or comment that `text` starts with; 0 if it starts with neither.
+size_t opaque_length(std::string_view text) {
+  if (text.starts_with("//")) return text.find('\n');
+  if (text.starts_with("/*")) return text.find("*/");
+  if (!text.starts_with('"')) return 0;
+  size_t end = 1;
+  while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+  return end + 1;
 }
 
-/// Without the library's "[json.exception.parse_error.101] ".
+/// Python writes NaN, Infinity and -Infinity, which become null. On the way, this notes the lines of the
+/// root's keys.
+Json parse_json(std::string_view text, KeyLines& lines) {
+  constexpr std::array<std::string_view, 3> kNotFinite{"NaN", "Infinity", "-Infinity"};
+  std::string standard;
+  std::string_view last_string;
+  for (int line = 1, depth = 0; !text.empty();) {
+    const auto* word = std::ranges::find_if(kNotFinite, [&](auto start) { return text.starts_with(start); });
+    const bool replaced = word != kNotFinite.end();
+    const std::string_view token =
+        text.substr(0, replaced ? word->size() : std::max<size_t>(opaque_length(text), 1));
+    standard += replaced ? "null" : token;
+    text.remove_prefix(token.size());
+    line += static_cast<int>(std::ranges::count(token, '\n'));
+    depth += token[0] == '{' ? 1 : token[0] == '}' ? -1 : 0;
+    if (token[0] == '"') last_string = token.substr(1, token.size() - 2);
+    if (token[0] == ':' && depth == 1) lines[std::string(last_string)] = line;
+  }
+  return Json::parse(standard, nullptr, true, /*ignore_comments=*/true);
+}
+
+Json parse_yaml(const std::string& text, KeyLines& lines) {
+  const YAML::Node root = YAML::Load(text);
+  if (root.IsMap()) {
+    for (const auto& item : root) lines[item.first.Scalar()] = item.first.Mark().line + 1;
+  }
+  return to_json(root);
+}
+
+}  // namespace
+
 std::string_view reason_of(const std::exception& error) {
   const std::string_view what = error.what();
   return what.starts_with('[') ? what.substr(what.find(' ') + 1) : what;
 }
 
-}  // namespace
-
-Document::Document(const Path& path) : path_(path), text_(read_text(path)) {
+Document::Document(const Path& path) : path_(path) {
+  const std::string text = read_text(path);
   try {
-    root_ = lower_case(path.extension()) == ".json" ? parse_json(text_) : to_json(YAML::Load(text_));
+    root_ = lower_case(path.extension()) == ".json" ? parse_json(text, lines_) : parse_yaml(text, lines_);
   } catch (const std::exception& error) {
     fail("cannot read {}: it is truncated or malformed ({:.160})", path.string(), reason_of(error));
   }
@@ -48,10 +83,7 @@ Document::Document(const Path& path) : path_(path), text_(read_text(path)) {
 }
 
 std::string Document::place_of(const std::string& key) const {
-  const size_t in_yaml = ("\n" + text_).find("\n" + key + ":");
-  const std::string_view before =
-      std::string_view(text_).substr(0, std::min(in_yaml, text_.find('"' + key + '"')));
-  return fmt::format("{}:{}", path_.string(), std::ranges::count(before, '\n') + 1);
+  return fmt::format("{}:{}", path_.string(), lines_.contains(key) ? lines_.at(key) : 1);
 }
 
 void Document::for_each_entry(const std::function<void(int, const Json&)>& read) const {
@@ -76,9 +108,12 @@ std::vector<double> numbers_at(const Json& object, const std::string& key, size_
 }
 
 std::vector<double> numbers_of(const Json& array, const std::string& name, size_t count) {
-  require(array.is_array() && array.size() == count, "{} is not a list of {} numbers", name, count);
   std::vector<double> numbers;
-  for (const Json& number : array) numbers.push_back(number.is_null() ? std::nan("") : number.get<double>());
+  for (const Json& row : array) {  // A number is a row of one, but null is a row of none.
+    if (row.is_null()) numbers.push_back(std::nan(""));
+    for (const Json& number : row) numbers.push_back(number.is_null() ? std::nan("") : number.get<double>());
+  }
+  require(array.is_array() && numbers.size() == count, "{} is not a list of {} numbers", name, count);
   return numbers;
 }
 

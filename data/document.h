@@ -23,11 +23,14 @@ class Document {
 
  private:
   Path path_;
-  std::string text_;
+  std::unordered_map<std::string, int> lines_;  ///< Of the root's keys.
   Json root_;
 };
 
-/// An array of exactly `count` numbers.
+/// An exception's message, without the library's "[json.exception.parse_error.101] ".
+std::string_view reason_of(const std::exception& error);
+
+/// An array of exactly `count` numbers, or of rows that have so many in all.
 std::vector<double> numbers_at(const Json& object, const std::string& key, size_t count);
 std::vector<double> numbers_of(const Json& array, const std::string& name, size_t count);
 

@@ -1,48 +1,44 @@
 #include "data/image.h"
 
 #include <png.h>
-#include <stb_image.h>
 
 #include <algorithm>
 #include <bitset>
-#include <memory>
 
+#include "data/image_codecs.h"
 #include "tensor/error.h"
 
 namespace posegrad::data {
 namespace {
 
-/// stb_image fills in the missing end of a JPEG or BMP file without a word.
-bool is_cut_short(std::string_view file, int width, int height) {
-  if (file.starts_with("BM")) {
-    std::uint32_t stated = 0;
-    std::memcpy(&stated, &file[2], sizeof stated);
-    return file.size() < stated;
+StoredImage decode(std::string_view file, const std::string& name, Decode part = Decode::samples) {
+  try {
+    return decode_stored(file, part);
+  } catch (const Error& reason) {
+    fail("cannot read {}: {}", name, reason.what());
   }
-  if (!file.starts_with("\xFF\xD8")) return false;
-  // The image's own frame header gives its size; an embedded thumbnail comes before it, with another size.
-  const std::string size{char(height >> 8), char(height), char(width >> 8), char(width)};
-  return file.find("\xFF\xD9", file.find("\xFF\xDA", file.find('\x08' + size))) == std::string_view::npos;
 }
 
-/// An encoded image whose header has been checked.
-struct Header {
-  const stbi_uc* bytes;
-  int size;
-  int width = 0, height = 0, channels = 0;
-
-  Header(std::string_view file, const std::string& name)
-      : bytes(reinterpret_cast<const stbi_uc*>(file.data())), size(static_cast<int>(file.size())) {
-    require(stbi_info_from_memory(bytes, size, &width, &height, &channels) != 0,
-            "cannot read {}: it is not a PNG, JPEG or BMP image, or its header is damaged", name);
-    require(std::max(width, height) <= Image::kMostSide,
-            "cannot read {}: {} x {} pixels is past the limit of {} a side", name, width, height,
-            Image::kMostSide);
+Image to_rgb(StoredImage stored) {
+  if (stored.bits == 16) {
+    for (size_t i = 0; i < stored.samples(); ++i) stored.bytes[i] = stored.wide_sample(i) >> 8;
+    stored.bytes.resize(stored.samples());
   }
-};
+  if (stored.channels == 3) return {stored.width, stored.height, std::move(stored.bytes)};
 
-template <class T>
-using Decoded = std::unique_ptr<T, decltype(&stbi_image_free)>;
+  const size_t alpha = stored.channels - 1;
+  bool has_alpha = false;
+  for (size_t i = alpha; alpha > 0 && i < stored.samples() && !has_alpha; i += stored.channels)
+    has_alpha = stored.bytes[i] != 0;
+  const size_t next_colour = stored.channels == 4 ? 1 : 0;
+  Image image{stored.width, stored.height};
+  const std::uint8_t* source = stored.bytes.data();
+  for (auto target = image.pixels.begin(); target != image.pixels.end(); source += stored.channels) {
+    const int opacity = has_alpha ? source[alpha] : 255;
+    for (size_t i = 0; i < 3; ++i) *target++ = (source[i * next_colour] * opacity + 127) / 255;
+  }
+  return image;
+}
 
 std::string write_png(int width, int height, png_uint_32 format, const void* pixels) {
   png_image png{};
@@ -61,40 +57,43 @@ std::string write_png(int width, int height, png_uint_32 format, const void* pix
 
 }  // namespace
 
-Image decode_image(std::string_view file, const std::string& name) {
-  auto [bytes, size, width, height, channels] = Header(file, name);
-  const Decoded<stbi_uc> rgba(stbi_load_from_memory(bytes, size, &width, &height, &channels, 4),
-                              stbi_image_free);
-  require(rgba && !is_cut_short(file, width, height), "cannot read {}: the image is truncated or damaged",
-          name);
-
-  Image image{width, height};
-  const stbi_uc* source = rgba.get();
-  for (auto target = image.pixels.begin(); target != image.pixels.end(); source += 4) {
-    for (int i = 0; i < 3; ++i)
-      *target++ = source[3] == 255 ? source[i] : (source[i] * source[3] + 127) / 255;
-  }
-  return image;
+geometry::Camera Photograph::camera(const geometry::Camera& stated) const {
+  return orientation.calibrated_as_stored(stated, image.width, image.height)
+             ? orientation(stated, image.height, image.width)
+             : stated;
 }
 
-Image load_image(const Path& path) { return decode_image(read_file(path), path.string()); }
+Photograph decode_photograph(std::string_view file, const std::string& name) {
+  StoredImage stored = decode(file, name);
+  const Orientation orientation{stored.orientation};
+  return {orientation(to_rgb(std::move(stored))), orientation};
+}
+
+Photograph load_photograph(const Path& path) { return decode_photograph(read_file(path), path.string()); }
+
+Image decode_image(std::string_view file, const std::string& name) {
+  return decode_photograph(file, name).image;
+}
+
+Image load_image(const Path& path) { return load_photograph(path).image; }
+
+ImageHeader read_image_header(const Path& path) {
+  const StoredImage stored = decode(read_file(path), path.string(), Decode::header);
+  return {stored.width, stored.height, {stored.orientation}};
+}
 
 RawDepth load_depth(const Path& path) {
-  const std::string file = read_file(path);
-  auto [bytes, size, width, height, channels] = Header(file, path.string());
+  const StoredImage stored = decode(read_file(path), path.string());
   constexpr std::string_view kAdvice = "save the sensor's raw depth as a 16-bit grey PNG";
-  require(channels <= 2,
+  require(stored.channels <= 2,
           "{} is not depth: it has colours, as a viewer's picture of depth does, and they do not give "
           "distances back; {}",
           path.string(), kAdvice);
-  require(file.starts_with("\x89PNG"), "{} is not depth: it is not a PNG image; {}", path.string(), kAdvice);
-  require(stbi_is_16_bit_from_memory(bytes, size) != 0,
+  require(stored.bits == 16,
           "{} is not depth: it has 8 bits a pixel, which is too coarse and has lost its scale; {}",
           path.string(), kAdvice);
-  const Decoded<stbi_us> units(stbi_load_16_from_memory(bytes, size, &width, &height, &channels, 1),
-                               stbi_image_free);
-  require(units != nullptr, "cannot read {}: the image is truncated or damaged", path.string());
-  RawDepth depth{width, height, {units.get(), units.get() + static_cast<size_t>(width) * height}};
+  RawDepth depth{stored.width, stored.height};
+  for (size_t i = 0; std::uint16_t & value : depth.values) value = stored.wide_sample(stored.channels * i++);
 
   // Widening turns the byte b into 257 b. A flat wall may happen to be at one such value, but not at many.
   std::bitset<256> levels;
@@ -105,7 +104,7 @@ RawDepth load_depth(const Path& path) {
   require(!widened || levels.count() <= 4,
           "{} is not depth: its 16 bits were widened from 8, which is too coarse and has lost its scale; {}",
           path.string(), kAdvice);
-  return depth;
+  return Orientation{stored.orientation}(std::move(depth));
 }
 
 std::string encode_png(const Image& image) {

@@ -11,9 +11,8 @@
 namespace posegrad::data {
 
 std::string read_text(const Path& path) {
-  std::string text = read_file(path);
+  std::string text = without_byte_order_mark(read_file(path));
   require(text.find('\0') == std::string::npos, "cannot read {}: it is not UTF-8 text", path.string());
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;
 }
 
@@ -67,14 +66,17 @@ bool in_natural_order(const std::string& a, const std::string& b) {
   return strverscmp(a.c_str(), b.c_str()) < 0;
 }
 
+bool is_image_name(const Path& file) {
+  constexpr std::array kEndings{".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".pnm"};
+  return std::ranges::count(kEndings, lower_case(file.extension())) > 0;
+}
+
 std::vector<Path> images_in(const Path& folder) {
   std::vector<Path> files = list_folder(folder);
   std::erase_if(files, [](const Path& file) {
-    constexpr std::array kEndings{".png", ".jpg", ".jpeg", ".bmp"};
-    return std::ranges::count(kEndings, lower_case(file.extension())) == 0 ||
-           lower_case(file.stem().extension()) == ".depth";
+    return !is_image_name(file) || lower_case(file.stem().extension()) == ".depth";
   });
-  require(!files.empty(), "{} holds no PNG, JPEG or BMP file", folder.string());
+  require(!files.empty(), "{} holds no PNG, JPEG, TIFF, BMP or PNM file", folder.string());
   return files;
 }
 

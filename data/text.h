@@ -8,7 +8,7 @@
 
 namespace posegrad::data {
 
-/// A text file, without a byte-order mark.
+/// A text file as UTF-8, without a byte-order mark.
 std::string read_text(const Path& path);
 
 /// The same, cut at each line's end: LF, CRLF or CR.
@@ -36,7 +36,10 @@ std::string lower_case(std::string text);
 /// So that frame-9 comes before frame-10.
 bool in_natural_order(const std::string& a, const std::string& b);
 
-/// A folder's PNG, JPEG and BMP files. Throws if there is none.
+/// Whether the name ends as those of the images that we read do.
+bool is_image_name(const Path& file);
+
+/// A folder's images, without those that are named as depth. Throws if there is none.
 std::vector<Path> images_in(const Path& folder);
 
 /// A folder's entries without the hidden ones, in natural order.

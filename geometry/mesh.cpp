@@ -3,29 +3,64 @@
 #include <Eigen/Eigenvalues>
 
 #include <algorithm>
+#include <span>
 
 namespace posegrad::geometry {
+namespace {
 
-Eigen::AlignedBox3d Mesh::bounds() const {
+using Points = std::span<Vector3d>;
+
+Eigen::AlignedBox3d bounds_of(std::span<const Vector3d> points) {
   Eigen::AlignedBox3d box;
-  for (const Vector3d& vertex : vertices) box.extend(vertex);
+  for (const Vector3d& point : points) box.extend(point);
   return box;
 }
 
-// Two vertices are no further apart than the sum of their distances from a centre. So with the outermost
-// first, most pairs never have to be measured.
-double Mesh::diameter() const {
-  const Vector3d centre = bounds().center();
-  std::vector<std::pair<double, Vector3d>> outermost;
-  for (const Vector3d& vertex : vertices) outermost.emplace_back((vertex - centre).norm(), vertex);
-  std::ranges::sort(outermost, std::greater{}, [](const auto& entry) { return entry.first; });
-  constexpr double kSlack = 1 + 1e-4;  // Ends the search early on a sphere, where all pairs are candidates.
-  double longest = 0;
-  for (auto a = outermost.begin(); a != outermost.end(); ++a) {
-    for (auto b = a + 1; b != outermost.end() && a->first + b->first > longest * kSlack; ++b) {
-      longest = std::max(longest, (a->second - b->second).norm());
-    }
+/// Split at the median of the box's longest side.
+std::pair<Points, Points> halves_of(Points points, const Eigen::AlignedBox3d& box) {
+  int axis = 0;
+  box.sizes().maxCoeff(&axis);
+  const auto half = std::ssize(points) / 2;
+  std::ranges::nth_element(points, points.begin() + half, {},
+                           [&](const Vector3d& point) { return point[axis]; });
+  return {points.first(half), points.subspan(half)};
+}
+
+/// Raises `longest` to the largest distance from a point of `a` to one of `b`, by branch and bound. The sets
+/// are the same or disjoint. Along the line between their centres the extent is measured; across it, it is at
+/// most the sum of their radii. That bound is tight to second order, so even on a sphere each set is left
+/// with a few partners.
+void raise_to_farthest(Points a, Points b, double& longest) {
+  constexpr double kSlack = 1 + 1e-6;
+  const Eigen::AlignedBox3d box_a = bounds_of(a);
+  const Eigen::AlignedBox3d box_b = bounds_of(b);
+  const Vector3d line = (box_a.center() - box_b.center()).normalized();
+  const auto height = [&](const Vector3d& point) { return point.dot(line); };
+  const auto [lowest_a, highest_a] = std::ranges::minmax(a, {}, height);
+  const auto [lowest_b, highest_b] = std::ranges::minmax(b, {}, height);
+  longest = std::max(longest, (highest_a - lowest_b).norm());
+  const double along = std::max(height(highest_a - lowest_b), height(highest_b - lowest_a));
+  const double radius_a = box_a.diagonal().norm() / 2;
+  const double radius_b = box_b.diagonal().norm() / 2;
+  if (!(std::hypot(along, radius_a + radius_b) > longest * kSlack)) return;
+
+  const auto [first, second] = radius_a >= radius_b ? halves_of(a, box_a) : halves_of(b, box_b);
+  if (a.data() == b.data()) {
+    raise_to_farthest(first, second, longest);
+    for (const Points half : {first, second}) raise_to_farthest(half, half, longest);
+  } else {
+    for (const Points half : {first, second}) raise_to_farthest(half, radius_a >= radius_b ? b : a, longest);
   }
+}
+
+}  // namespace
+
+Eigen::AlignedBox3d Mesh::bounds() const { return bounds_of(vertices); }
+
+double Mesh::diameter() const {
+  std::vector<Vector3d> points = vertices;
+  double longest = 0;
+  if (!points.empty()) raise_to_farthest(points, points, longest);
   return longest;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "geometry/pose.h"
 #include "tensor/files.h"
@@ -28,8 +29,12 @@ struct SurfaceMoments {
 
 SurfaceMoments surface_moments(const Mesh& mesh);
 
-/// Reads PLY, OBJ or STL, whose numbers are in units of `unit` metres.
+/// Reads PLY, OBJ, STL, OFF, COLLADA or glTF, whose numbers are in units of `unit` metres. The axes stay the
+/// file's, whichever it calls up.
 Mesh load_mesh(const Path& path, double unit = kMillimetre);
+/// The same for a file that a user names. Without a `unit`, it is the one that the file states, or else
+/// millimetres; and then this throws if the part comes out too small or too large to believe.
+Mesh load_part(const Path& path, std::optional<double> unit);
 /// Writes a PLY file in millimetres.
 void save_mesh(const Path& path, const Mesh& mesh);
 

@@ -4,71 +4,128 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <span>
-#include <sstream>
 
 #include "geometry/mesh.h"
+#include "geometry/mesh_dialects.h"
 #include "tensor/error.h"
 
 namespace posegrad::geometry {
 namespace {
 
-/// Assimp makes up the missing end of a text PLY or STL file without a word.
-bool is_cut_short(const std::string& file) {
-  if (file.starts_with("solid") && file.find('\0') == std::string::npos)
-    return file.rfind("endsolid") == std::string::npos;
-  if (!file.starts_with("ply")) return false;
-  if (file.find("end_header") == std::string::npos) return true;
-  std::istringstream text(file);
-  int64_t lines_due = 0;
-  for (std::string word; text >> word && word != "end_header";
-       text.ignore(std::numeric_limits<std::streamsize>::max(), '\n')) {
-    if (word == "format" && text >> word && word != "ascii") return false;
-    if (int64_t count = 0; word == "element" && text >> word >> count) lines_due += count;
-  }
-  std::string last;
-  while (lines_due > 0 && std::getline(text >> std::ws, last)) --lines_due;
-  return lines_due > 0 || (text.eof() && std::ranges::count(last, ' ') < 3);
-}
+/// A mesh in its file's own numbers.
+struct StoredMesh {
+  Mesh mesh;
+  std::optional<double> unit;  ///< In metres, if the file states it.
+};
 
-/// Its triangulation aborts on a face without corners.
+/// Assimp's triangulation aborts on a face without corners.
 bool has_empty_face(const aiScene& scene) {
   return std::ranges::any_of(std::span(scene.mMeshes, scene.mNumMeshes), [](const aiMesh* part) {
     return std::ranges::count(std::span(part->mFaces, part->mNumFaces), 0U, &aiFace::mNumIndices) > 0;
   });
 }
 
-}  // namespace
-
-Mesh load_mesh(const Path& path, double unit) {
-  std::string file = read_file(path);
-  require(!is_cut_short(file), "cannot read {}: the mesh is truncated", path.string());
-  if (file.find('\0') == std::string::npos) file += '\n';  // Assimp drops a last line that has no end.
-  const std::string format = path.has_extension() ? path.extension().string().substr(1) : "";
-  Assimp::Importer importer;
-  const aiScene* scene =
-      importer.ReadFileFromMemory(file.data(), file.size(), aiProcess_ValidateDataStructure, format.c_str());
-  if (scene != nullptr)
-    scene = has_empty_face(*scene)
-                ? nullptr
-                : importer.ApplyPostProcessing(aiProcess_Triangulate | aiProcess_PreTransformVertices);
-  require(scene != nullptr, "cannot read {}: it is truncated, or is not a PLY, OBJ or STL mesh",
-          path.string());
-
-  Mesh mesh;
-  for (const aiMesh* part : std::span(scene->mMeshes, scene->mNumMeshes)) {
-    const int first = static_cast<int>(mesh.vertices.size());
-    for (const aiVector3D& vertex : std::span(part->mVertices, part->mNumVertices)) {
-      mesh.vertices.emplace_back(Vector3d(vertex.x, vertex.y, vertex.z) * unit);
-      require(mesh.vertices.back().allFinite(), "cannot use {}: a vertex is not finite", path.string());
+/// A triangle is a strip of three. An index of -1 starts a new strip, and one that repeats joins two.
+void add_strip(Mesh& mesh, std::span<const unsigned> strip, int first_vertex, bool joined) {
+  for (size_t i = 0, length = 0; i < strip.size(); ++i) {
+    length = static_cast<int>(strip[i]) == -1 ? 0 : length + 1;
+    if (length < 3) continue;
+    std::array<int, 3> corners{};
+    for (size_t k = 0; k < 3; ++k) {
+      require(strip[i - k] < mesh.vertices.size() - first_vertex, "a face names a vertex that it lacks");
+      corners[2 - k] = first_vertex + static_cast<int>(strip[i - k]);
     }
-    for (const aiFace& face : std::span(part->mFaces, part->mNumFaces)) {
-      const auto corner = [&](int i) { return first + static_cast<int>(face.mIndices[i]); };
-      if (face.mNumIndices == 3) mesh.triangles.push_back({corner(0), corner(1), corner(2)});
+    if (length % 2 == 0) std::swap(corners[0], corners[1]);
+    const auto [a, b, c] = corners;
+    if (!joined || (a != b && b != c && c != a)) mesh.triangles.push_back(corners);
+  }
+}
+
+void add_node(Mesh& mesh, const aiScene& scene, const aiNode& node, const aiMatrix4x4& root_from_node,
+              bool strips) {
+  for (const unsigned index : std::span(node.mMeshes, node.mNumMeshes)) {
+    const aiMesh& part = *scene.mMeshes[index];
+    const int first = static_cast<int>(mesh.vertices.size());
+    for (const aiVector3D& vertex : std::span(part.mVertices, part.mNumVertices)) {
+      const aiVector3D placed = root_from_node * vertex;
+      require(mesh.vertices.emplace_back(placed.x, placed.y, placed.z).allFinite(), "a vertex is not finite");
+    }
+    for (const aiFace& face : std::span(part.mFaces, part.mNumFaces))
+      add_strip(mesh, {face.mIndices, face.mNumIndices}, first, strips);
+  }
+  for (const aiNode* child : std::span(node.mChildren, node.mNumChildren))
+    add_node(mesh, scene, *child, root_from_node * child->mTransformation, strips);
+}
+
+/// Each place once. An STL file repeats a vertex for every triangle, and Assimp does so for OBJ too.
+Mesh welded(Mesh mesh) {
+  std::map<std::array<double, 3>, int> numbers;
+  std::vector<Vector3d> vertices;
+  for (std::array<int, 3>& triangle : mesh.triangles) {
+    for (int& corner : triangle) {
+      const Vector3d& place = mesh.vertices[corner];
+      const auto [entry, fresh] = numbers.try_emplace({place.x(), place.y(), place.z()}, vertices.size());
+      if (fresh) vertices.push_back(place);
+      corner = entry->second;
     }
   }
-  require(!mesh.triangles.empty(), "cannot use {}: it has no triangles", path.string());
+  return {std::move(vertices), std::move(mesh.triangles)};
+}
+
+StoredMesh import(const PlainMeshFile& file) {
+  Assimp::Importer importer;
+  importer.SetPropertyBool(AI_CONFIG_IMPORT_NO_SKELETON_MESHES, true);
+  const aiScene* scene = importer.ReadFileFromMemory(
+      file.bytes.data(), file.bytes.size(), file.strips ? 0 : unsigned{aiProcess_ValidateDataStructure},
+      file.format.c_str());
+  if (scene != nullptr && !file.strips)
+    scene = has_empty_face(*scene) ? nullptr : importer.ApplyPostProcessing(aiProcess_Triangulate);
+  require(scene != nullptr, "it is truncated, has no faces, or is not a mesh in the format .{}", file.format);
+
+  StoredMesh stored;
+  aiMatrix4x4 root = scene->mRootNode->mTransformation;
+  if (file.format == "dae") {  // The root holds only Assimp's turn to y up, and its scaling to metres.
+    stored.unit = aiVector3D(root.a1, root.b1, root.c1).Length();
+    root = {};
+  }
+  if (file.format.starts_with("gl")) stored.unit = 1;
+  add_node(stored.mesh, *scene, *scene->mRootNode, root, file.strips);
+  require(!stored.mesh.triangles.empty(), "it has no triangles");
+  // BOP's errors are means over a PLY file's own vertices.
+  if (file.format != "ply") stored.mesh = welded(std::move(stored.mesh));
+  return stored;
+}
+
+StoredMesh read_mesh(const Path& path) {
+  std::string bytes = read_file(path);
+  try {
+    return import(in_plain_form(std::move(bytes), path.extension()));
+  } catch (const Error& reason) {
+    fail("cannot read {}: {}", path.string(), reason.what());
+  }
+}
+
+Mesh scaled(Mesh mesh, double unit) {
+  for (Vector3d& vertex : mesh.vertices) vertex *= unit;
   return mesh;
+}
+
+}  // namespace
+
+Mesh load_mesh(const Path& path, double unit) { return scaled(read_mesh(path).mesh, unit); }
+
+Mesh load_part(const Path& path, std::optional<double> unit) {
+  // Metres taken for millimetres make anything up to 3 m too small. The opposite makes 20 mm too large.
+  constexpr double kShortest = 0.003, kLongest = 20;
+  StoredMesh stored = read_mesh(path);
+  const double extent = stored.mesh.bounds().sizes().maxCoeff();
+  const double assumed = stored.unit.value_or(kMillimetre);
+  require(unit || (extent * assumed >= kShortest && extent * assumed <= kLongest),
+          "{} is {:.4g} long, which in {} is {:.3g} m and hard to believe: give --units mm, cm, m or in",
+          path.string(), extent, stored.unit ? "the unit that it states" : "millimetres", extent * assumed);
+  return scaled(std::move(stored.mesh), unit.value_or(assumed));
 }
 
 void save_mesh(const Path& path, const Mesh& mesh) {

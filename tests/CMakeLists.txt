@@ -3,7 +3,7 @@ find_package(doctest REQUIRED)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(posegrad_test_support STATIC ${support})
 target_compile_options(posegrad_test_support PRIVATE -O0)
-target_link_libraries(posegrad_test_support PUBLIC posegrad_experiments doctest::doctest PRIVATE posegrad_options)
+target_link_libraries(posegrad_test_support PUBLIC posegrad_experiments doctest::doctest PRIVATE posegrad_options ZLIB::ZLIB)
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.cpp)
 add_executable(posegrad-tests ${sources})

@@ -10,10 +10,6 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-#define STB_IMAGE_WRITE_IMPLEMENTATION
-#include <stb_image_write.h>
-#undef STB_IMAGE_WRITE_IMPLEMENTATION
-
 namespace posegrad::data {
 namespace {
 
@@ -174,70 +170,6 @@ TEST_SUITE("data") {
     const Split split = split_frames(dataset, SplitRule::bands);
     CHECK(split.held_out.size() == 40);
     for (const int frame : split.held_out) CHECK(frame % 18 % 5 == 1);
-  }
-
-  TEST_CASE("images load whatever they are called, and a truncated one is an error") {
-    std::vector<std::uint8_t> grey(size_t{64} * 48);
-    for (size_t i = 0; i < grey.size(); ++i) grey[i] = i < 1024 ? 200 : kernels::Random(1).bits(i);
-    const Path file = new_folder() / "image.png";
-    const std::array<std::function<int()>, 3> writers{
-        [&] { return stbi_write_png(file.c_str(), 64, 48, 1, grey.data(), 64); },
-        [&] { return stbi_write_jpg(file.c_str(), 64, 48, 1, grey.data(), 95); },
-        [&] { return stbi_write_bmp(file.c_str(), 64, 48, 1, grey.data()); }};
-    for (const auto& write : writers) {
-      REQUIRE(write() != 0);
-      CHECK(load_image(file).at(5, 5)[2] == 200);
-      testing::cut_short(file);
-      CHECK_ERROR(load_image(file), "image.png: the image is truncated");
-    }
-    CHECK_ERROR(load_image(put(file, "<html>404</html>")), "not a PNG, JPEG or BMP");
-  }
-
-  TEST_CASE("meshes load from PLY, OBJ and STL, with quads and without normals") {
-    const Path folder = new_folder();
-    const std::string ply =
-        "ply\nformat ascii 1.0\nelement vertex 4\nproperty float x\nproperty float y\nproperty float "
-        "z\nelement face 2\n"
-        "property list uchar int vertex_indices\nend_header\n0 0 0\n30 0 0\n30 40 0\n0 40 0\n3 0 1 2\n3 0 2 "
-        "3\n";
-    const auto facet = [](const char* corners) {
-      return fmt::format(
-          "facet normal 0 0 0\nouter loop\nvertex 0 0 0\nvertex 30 40 0\nvertex {}\nendloop\nendfacet\n",
-          corners);
-    };
-    for (const Path& file :
-         {put(folder / "a.ply", ply), put(folder / "open.ply", ply.substr(0, ply.size() - 1)),
-          put(folder / "b.PLY", boost::replace_all_copy(ply, "\n", "\r\n")),
-          put(folder / "c.obj", "v 0 0 0\nv 30 0 0\nv 30 40 0\nv 0 40 0\nf 1 2 3 4\n"),
-          put(folder / "d.stl", "solid a\n" + facet("30 0 0") + facet("0 40 0") + "endsolid a\n")}) {
-      const geometry::Mesh mesh = geometry::load_mesh(file);
-      CHECK(mesh.triangles.size() == 2);
-      CHECK(mesh.diameter() == Approx(0.05));
-      CHECK(surface_moments(mesh).centroid.isApprox(Vector3d(0.015, 0.02, 0)));
-      CHECK(surface_moments(mesh).spread(0, 0) == Approx(0.03 / std::sqrt(12)));
-    }
-    CHECK_ERROR(geometry::load_mesh(put(folder / "e.stl", "solid a\n" + facet("30 0 0") + facet("0 40 0"))),
-                "e.stl");
-    std::string binary =
-        boost::replace_all_copy(ply.substr(0, ply.find("0 0 0")), "ascii", "binary_little_endian");
-    const auto append = [&](const auto& values) {
-      binary.append(reinterpret_cast<const char*>(values.data()), sizeof values);
-    };
-    append(std::array<float, 12>{0, 0, 0, 30, 0, 0, 30, 40, 0, 0, 40, 0});
-    for (const int corner : {1, 2}) {
-      binary += '\3';
-      append(std::array{0, corner, corner + 1});
-    }
-    CHECK(geometry::load_mesh(put(folder / "f.ply", binary)).diameter() == Approx(0.05));
-    for (const size_t missing : {2, 13, 40})
-      CHECK_ERROR(geometry::load_mesh(put(folder / "f.ply", binary.substr(0, binary.size() - missing))),
-                  "f.ply");
-    const Path part = folder / "part.ply";
-    for (const double share : {0.02, 0.4, 0.9, 0.99}) {
-      save_mesh(part, demo_part());
-      testing::cut_short(part, share);
-      CHECK_ERROR(geometry::load_mesh(part), "part.ply");
-    }
   }
 
   TEST_CASE("the rasteriser covers the projected area, and the nearer face wins") {

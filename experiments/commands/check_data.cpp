@@ -1,5 +1,6 @@
 #include <set>
 
+#include "data/outputs.h"
 #include "experiments/commands/commands.h"
 #include "experiments/report/charts.h"
 #include "experiments/report/html.h"
@@ -82,6 +83,7 @@ std::string viewpoint_charts(const std::vector<data::Frame>& frames) {
 
 Answer CheckDataCommand::operator()() const {
   data::Dataset dataset = read_everything(folder, object);
+  data::prepare_outputs({{out, data::Output::page}}, {folder});
   const std::vector<data::Frame> images = readable_images(dataset);
   Answer answer{{{"layout", dataset.layout},
                  {"frames", images.size()},
@@ -106,7 +108,6 @@ Answer CheckDataCommand::operator()() const {
     if (named.size() <= 10) answer.text += fmt::format("\nskipped {}: {}", file, reason);
   }
   if (!named.empty()) body += heading(fmt::format("Skipped: {}", named.size())) + table(rows);
-  prepare_output(out, {folder});
   write_page(out, folder.string(), body);
   answer.text +=
       fmt::format("\n{} skipped. The contact sheet and the viewpoints are in {}", named.size(), out.string());

@@ -27,7 +27,7 @@ void prepare_output(const Path& file, const std::vector<Path>& inputs);
 
 struct RenderCommand {
   Path mesh, out;
-  double unit = geometry::kMillimetre;
+  std::optional<double> unit;
   data::RenderOptions options{.object = 0};  ///< Object 0 takes the number in the mesh's name.
   bool vary = false;                         ///< Turns on every kind of variety.
 

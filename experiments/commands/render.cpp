@@ -5,7 +5,7 @@
 namespace posegrad::experiments {
 
 Answer RenderCommand::operator()() const {
-  const geometry::Mesh shape = geometry::load_mesh(mesh, unit);
+  const geometry::Mesh shape = geometry::load_part(mesh, unit);
   require_unused(out, "choose another --out");
   data::RenderOptions chosen = options;
   if (vary) chosen.variety = chosen.variety.with_everything();

@@ -1,8 +1,10 @@
 #include "tests/support/files.h"
 
+#include <arpa/inet.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <iterator>
 #include <sstream>
@@ -34,6 +36,19 @@ Path put(const Path& file, std::string_view bytes) {
   create_directories(file.parent_path());
   write_file(file, bytes);
   return file;
+}
+
+std::string png_chunk(const std::string& type_and_data) {
+  const uLong crc = crc32(0, reinterpret_cast<const Bytef*>(type_and_data.data()), type_and_data.size());
+  return packed(htonl(type_and_data.size() - 4)) + type_and_data + packed(htonl(crc));
+}
+
+std::string with_orientation(std::string file, int exif) {
+  using Short = std::uint16_t;
+  const std::string block = "II*" + packed('\0', 8, Short{1}, Short{0x112}, Short{3}, 1, exif, 0);
+  if (file.starts_with("\x89PNG")) return file.insert(33, png_chunk("eXIf" + block));
+  return file.insert(2,
+                     "\xFF\xE1" + packed(Short{htons(block.size() + 8)}) + "Exif" + packed(Short{0}) + block);
 }
 
 void cut_short(const Path& file, double share) {

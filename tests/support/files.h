@@ -11,6 +11,15 @@ Path new_folder();
 
 /// Writes a file, and the folders above it.
 Path put(const Path& file, std::string_view bytes);
+std::string png_chunk(const std::string& type_and_data);
+/// The values' bytes as they lie in memory, one after another.
+std::string packed(const auto&... values) {
+  std::string bytes;
+  (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
+  return bytes;
+}
+/// A PNG or JPEG file with an EXIF orientation added.
+std::string with_orientation(std::string file, int exif);
 /// Keeps only the first share of a file.
 void cut_short(const Path& file, double share = 0.6);
 

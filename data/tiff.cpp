@@ -1,0 +1,122 @@
+// TIFF images, by libtiff. With its codecs it is eight shared libraries, which would add a tenth to the start
+// of every command. So it is loaded for the first TIFF file.
+
+#include <dlfcn.h>
+#include <tiffio.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "data/image_codecs.h"
+#include "tensor/error.h"
+
+namespace posegrad::data {
+namespace {
+
+void* libtiff_symbol(const char* name) {
+  static void* const library = dlopen(POSEGRAD_LIBTIFF, RTLD_LAZY | RTLD_LOCAL);
+  void* symbol = library == nullptr ? nullptr : dlsym(library, name);
+  require(symbol != nullptr, "it is a TIFF image, and {} cannot be loaded", POSEGRAD_LIBTIFF);
+  return symbol;
+}
+
+#define LIBTIFF(name) reinterpret_cast<decltype(&(name))>(libtiff_symbol(#name))
+
+/// A file in memory, as libtiff wants to see it.
+struct Source {
+  std::string_view file;
+  toff_t place = 0;
+
+  static Source& at(thandle_t handle) { return *static_cast<Source*>(handle); }
+
+  static tmsize_t read(thandle_t handle, void* into, tmsize_t count) {
+    auto& [file, place] = at(handle);
+    const size_t copied = place < file.size() ? file.copy(static_cast<char*>(into), count, place) : 0;
+    place += copied;
+    return static_cast<tmsize_t>(copied);
+  }
+  static toff_t seek(thandle_t handle, toff_t offset, int whence) {
+    auto& [file, place] = at(handle);
+    return place = offset + (whence == SEEK_CUR ? place : whence == SEEK_END ? file.size() : 0);
+  }
+  static toff_t size(thandle_t handle) { return at(handle).file.size(); }
+  static int close(thandle_t /*handle*/) { return 0; }
+};
+
+template <class Value>
+Value field(TIFF* tiff, std::uint32_t tag) {
+  Value value = 0;
+  LIBTIFF(TIFFGetFieldDefaulted)(tiff, tag, &value);
+  return value;
+}
+
+/// One channel of 16 bits, which libtiff's RGBA reader would cut to 8. A strip is a tile as wide as the
+/// image.
+bool read_wide_grey(TIFF* tiff, StoredImage& image) {
+  const bool tiled = LIBTIFF(TIFFIsTiled)(tiff) != 0;
+  const size_t width = image.width;
+  const size_t height = image.height;
+  const size_t across = tiled ? field<std::uint32_t>(tiff, TIFFTAG_TILEWIDTH) : width;
+  const size_t down =
+      std::min<size_t>(field<std::uint32_t>(tiff, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP), height);
+  if (across == 0 || down == 0 || across > 1 << 16) return false;
+  const auto read_tile = tiled ? LIBTIFF(TIFFReadEncodedTile) : LIBTIFF(TIFFReadEncodedStrip);
+  std::vector<std::uint16_t> tile(across * down);
+  std::uint32_t index = 0;
+  for (size_t top = 0; top < height; top += down) {
+    for (size_t left = 0; left < width; left += across) {
+      if (read_tile(tiff, index++, tile.data(), 2 * std::ssize(tile)) < 0) return false;
+      for (size_t y = top; y < std::min(top + down, height); ++y)
+        std::memcpy(&image.bytes[2 * (y * width + left)], &tile[(y - top) * across],
+                    2 * std::min(across, width - left));
+    }
+  }
+  return true;
+}
+
+bool read_rgba(TIFF* tiff, StoredImage& image) {
+  // Called premultiplied, the colours are left alone, also under an alpha channel that is unused.
+  std::uint16_t premultiplied = EXTRASAMPLE_ASSOCALPHA;
+  if (field<std::uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) == 4 &&
+      field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_RGB)
+    LIBTIFF(TIFFSetField)(tiff, TIFFTAG_EXTRASAMPLES, 1, &premultiplied);
+  // Asked for the file's own orientation, it flips nothing.
+  return LIBTIFF(TIFFReadRGBAImageOriented)(tiff, image.width, image.height,
+                                            reinterpret_cast<std::uint32_t*>(image.bytes.data()),
+                                            image.orientation, /*stopOnError=*/1) != 0;
+}
+
+}  // namespace
+
+StoredImage decode_tiff(std::string_view file, Decode part) {
+  [[maybe_unused]] static const std::array silenced{LIBTIFF(TIFFSetErrorHandler)(nullptr),
+                                                    LIBTIFF(TIFFSetWarningHandler)(nullptr)};
+  Source source{file};
+  const std::unique_ptr<TIFF, decltype(&TIFFClose)> owner(
+      LIBTIFF(TIFFClientOpen)("", "rm", &source, Source::read, Source::read, Source::seek, Source::close,
+                              Source::size, nullptr, nullptr),
+      LIBTIFF(TIFFClose));
+  TIFF* tiff = owner.get();
+  require(tiff != nullptr, kDamagedImage);
+  const int bits = field<std::uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE);
+  require(bits <= 16 && field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_UINT,
+          "its samples are signed, floating-point or wider than 16 bits; save it with 8 or 16 unsigned bits");
+  const bool grey = field<std::uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) == 1 &&
+                    field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE;
+  const bool wide = grey && bits == 16;
+  StoredImage image{static_cast<int>(field<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH)),
+                    static_cast<int>(field<std::uint32_t>(tiff, TIFFTAG_IMAGELENGTH)), wide ? 1 : 4,
+                    wide ? 16 : 8, field<std::uint16_t>(tiff, TIFFTAG_ORIENTATION)};
+  if (part == Decode::header) return image;
+  image.allocate();
+  require(wide ? read_wide_grey(tiff, image) : read_rgba(tiff, image), kDamagedImage);
+  if (grey && !wide) {
+    image.channels = 1;
+    for (size_t i = 0; i < image.samples(); ++i) image.bytes[i] = image.bytes[4 * i];
+    image.bytes.resize(image.samples());
+  }
+  return image;
+}
+
+}  // namespace posegrad::data
