@@ -26,6 +26,17 @@ string(REGEX MATCH "libtiff\\.so\\.[0-9]+" TIFF_SONAME ${TIFF_SONAME})
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 # Header-only here: each instruction set is its own compilation, so Highway's dispatcher is not linked.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+file(STRINGS ${HIGHWAY_INCLUDE_DIR}/hwy/highway.h old_highway REGEX "define HWY_MAJOR 0")
+if(old_highway)  # Ubuntu 22.04's.
+  set(highway https://github.com/google/highway/archive/refs/tags/1.0.3.tar.gz)
+  set(HIGHWAY_INCLUDE_DIR ${PROJECT_BINARY_DIR}/highway-1.0.3)
+  if(NOT EXISTS ${HIGHWAY_INCLUDE_DIR})
+    message(NOTICE "Highway is older than 1.0: downloading its headers from ${highway}")
+    file(DOWNLOAD ${highway} ${HIGHWAY_INCLUDE_DIR}.tar.gz
+      EXPECTED_HASH SHA256=566fc77315878473d9a6bd815f7de78c73734acdcb745c3dde8579560ac5440e)
+    file(ARCHIVE_EXTRACT INPUT ${HIGHWAY_INCLUDE_DIR}.tar.gz DESTINATION ${PROJECT_BINARY_DIR})
+  endif()
+endif()
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
 if(NOT STB_INCLUDE_DIR)  # conda-forge does not package it.
   set(STB_INCLUDE_DIR ${PROJECT_BINARY_DIR}/stb)
