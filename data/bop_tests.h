@@ -28,7 +28,8 @@ struct TestImage {
 /// By scene, then image.
 using TestImages = std::map<std::pair<int, int>, TestImage>;
 
-/// `folder` is a scene, a split, or a data set with a folder named `split`, `split_primesense` or the like.
+/// `folder` is a scene, a split or a data set. `split` may have a type, as in test_kinect; without one, it is
+/// bop_toolkit's default.
 TestImages read_test_images(const Path& folder, const std::string& split = "test");
 
 struct BopResult {
@@ -38,10 +39,12 @@ struct BopResult {
   double seconds;  ///< For the whole image.
 };
 
+/// The header is optional. A pose need not be finite.
 std::vector<BopResult> read_bop_results(const Path& file);
 void write_bop_results(const Path& file, const std::vector<BopResult>& results);
 
-/// The split in a name like method_dataset-split.csv; nothing if the name is not like that.
+/// "test" for method_dataset-test.csv, and "test_kinect" for method_dataset-test-kinect.csv. Nothing if the
+/// name is not like those.
 std::optional<std::string> split_named_by(const Path& results);
 
 }  // namespace posegrad::data

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/readers.h"
+#include "data/rendered_set.h"
 #include "data/rgbd_sequence.h"
 #include "data/text.h"
 #include "tensor/error.h"
@@ -69,6 +70,8 @@ Dataset read_scene_layout(const Path& path, const ReadOptions& options) {
 
 Dataset read_any_layout(const Path& path, const ReadOptions& options) {
   if (!is_regular_file(path)) {
+    require(!exists(path / kRenderJournal), "{} is a render that has not finished: run its command again",
+            path.string());
     if (const auto scenes = find_folders(path, is_bop_scene, options, 2); !scenes.empty())
       return read_bop(scenes, options);
   }
@@ -109,6 +112,25 @@ std::string fault_in(const geometry::Pose& label) {
   return rotation.determinant() < 0 ? "the rotation is a reflection" : "";
 }
 
+geometry::Matrix3d rotation_of(const Eigen::Vector4d& wxyz) {
+  const Eigen::Vector4d unit = wxyz / wxyz.norm();
+  return Eigen::Quaterniond(unit[0], unit[1], unit[2], unit[3]).matrix();
+}
+
+std::optional<ImageHeader> header_if_readable(const Path& image) {
+  try {
+    return image.empty() ? std::nullopt : std::optional(read_image_header(image));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void Sequences::place(Frame& frame) {
+  auto& [sequence, count] = folders_.try_emplace(frame.image.parent_path(), folders_.size(), 0).first->second;
+  frame.sequence = sequence;
+  frame.position = count++;
+}
+
 void FrameCollector::add(Frame frame, bool inverted, Place place) {
   geometry::Pose& pose = frame.camera_from_world;
   if (std::string fault = fault_in(pose); !fault.empty()) return skip(place(), std::move(fault));
@@ -140,7 +162,8 @@ void FrameCollector::finish(Dataset& dataset) {
       }
     }
   }
-  dataset.skipped = std::move(skipped_);
+  std::ranges::move(skipped_, std::back_inserter(dataset.skipped));
+  *this = FrameCollector(options_);
 }
 
 Dataset read_dataset(const Path& folder, const ReadOptions& options) {

@@ -79,6 +79,7 @@ Image load_image(const Path& path) { return load_photograph(path).image; }
 
 ImageHeader read_image_header(const Path& path) {
   const StoredImage stored = decode(read_file(path), path.string(), Decode::header);
+  require(std::min(stored.width, stored.height) > 0, "cannot read {}: {}", path.string(), kDamagedImage);
   return {stored.width, stored.height, {stored.orientation}};
 }
 

@@ -32,8 +32,8 @@ Photograph load_photograph(const Path& path);
 Photograph decode_photograph(std::string_view file, const std::string& name);
 
 struct ImageHeader {
-  int stored_width, stored_height;
-  Orientation orientation;
+  int stored_width = 0, stored_height = 0;
+  Orientation orientation{};
 };
 
 /// Decodes no pixel.

@@ -2,7 +2,6 @@
 
 #include "data/image.h"
 #include "data/text.h"
-#include "geometry/rasterizer.h"
 #include "tensor/error.h"
 
 namespace posegrad::data {
@@ -10,6 +9,13 @@ namespace posegrad::data {
 Variety Variety::with_everything() const {
   const auto or_else = [](double own, double usual) { return own > 0 ? own : usual; };
   return {true, pictures, true, true, or_else(distance, 0.12), or_else(roll, 30), or_else(occlusion, 0.4)};
+}
+
+Mask mask_of(const std::vector<geometry::Shade>& shades, int size) {
+  Mask mask{size, size};
+  std::ranges::transform(shades, mask.values.begin(),
+                         [](const geometry::Shade& shade) { return shade.coverage >= 0.5F; });
+  return mask;
 }
 
 PhotoLook::PhotoLook(Variety variety) : variety_(std::move(variety)) {
@@ -38,8 +44,9 @@ geometry::Pose PhotoLook::varied(const geometry::Pose& pose, const geometry::Vec
   return geometry::make_pose(turn, turn * geometry::Vector3d(0, 0, -closer)) * pose;
 }
 
-void PhotoLook::cover(geometry::Image& image, const Eigen::Vector2f& middle, const Eigen::Vector2f& radii,
+void PhotoLook::cover(Picture& picture, const Eigen::Vector2f& middle, const Eigen::Vector2f& radii,
                       Dice& dice) const {
+  geometry::Image& image = picture.image;
   const Texture& texture = textures_[dice.below(textures_.size())];
   const Eigen::Matrix2f turn = Eigen::Rotation2Df(dice.within(3.2F)).matrix();
   const float zoom = dice.scale(0.2F, 1.2F) * Texture::kSide / static_cast<float>(image.width);
@@ -48,25 +55,27 @@ void PhotoLook::cover(geometry::Image& image, const Eigen::Vector2f& middle, con
   for (int y = 0; y < image.height; ++y) {
     for (int x = 0; x < image.width; ++x) {
       const Eigen::Vector2f away = turn * (Eigen::Vector2i(x, y).cast<float>() - middle);
-      if (away.cwiseQuotient(radii).squaredNorm() < 1)
-        image.set(x, y,
-                  plain + contrast * (texture.at(zoom * away.x(), zoom * away.y(), zoom).head<3>() - plain));
+      if (away.cwiseQuotient(radii).squaredNorm() >= 1) continue;
+      image.set(x, y,
+                plain + contrast * (texture.at(zoom * away.x(), zoom * away.y(), zoom).head<3>() - plain));
+      picture.visible(x, y) = 0;
     }
   }
 }
 
-geometry::Image PhotoLook::picture(const geometry::Mesh& mesh, const geometry::Pose& pose,
-                                   const geometry::Camera& camera, int size, Dice dice) const {
+Picture PhotoLook::picture(const geometry::Mesh& mesh, const geometry::Pose& pose,
+                           const geometry::Camera& camera, int size, Dice dice) const {
   const auto side = static_cast<float>(size);
-  const auto blot = [&](geometry::Image& image, float away, float largest) {
+  Picture picture{{size, size}, {}, {size, size}};
+  geometry::Image& image = picture.image;
+  const auto blot = [&](float away, float largest) {
     const Eigen::Vector2f middle =
         Eigen::Vector2f(0.5F, 0.5F) + Eigen::Rotation2Df(dice.within(3.2F)) * Eigen::Vector2f(away, 0);
-    cover(image, side * middle, side * dice.three_between(largest / 4, largest).head<2>(), dice);
+    cover(picture, side * middle, side * dice.three_between(largest / 4, largest).head<2>(), dice);
   };
-  geometry::Image image{size, size};
   if (variety_.background) {
-    cover(image, side * dice.three_between(0, 1).head<2>(), Eigen::Vector2f::Constant(2 * side), dice);
-    for (int i = dice.below(5); i > 0; --i) blot(image, dice.between(0.2F, 0.5F), 0.25F);
+    cover(picture, side * dice.three_between(0, 1).head<2>(), Eigen::Vector2f::Constant(2 * side), dice);
+    for (int i = dice.below(5); i > 0; --i) blot(dice.between(0.2F, 0.5F), 0.25F);
   }
   geometry::Lamp lamp;
   Eigen::Array3f colour(235, 230, 220);
@@ -82,10 +91,11 @@ geometry::Image PhotoLook::picture(const geometry::Mesh& mesh, const geometry::P
                 image.get(i % size, i / size) * (1 - shade.coverage) + colour * shade.brightness);
     ++i;
   }
-  if (dice.chance(variety_.occlusion)) blot(image, dice.between(0.15F, 0.35F), 0.22F);
+  picture.visible = picture.object = mask_of(shades, size);
+  if (dice.chance(variety_.occlusion)) blot(dice.between(0.15F, 0.35F), 0.22F);
   if (faults_ && variety_.blur) SensorFaults::blur(image, dice);
   if (faults_ && variety_.light) faults_->expose(image, dice);
-  return image;
+  return picture;
 }
 
 }  // namespace posegrad::data

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "data/sensor_faults.h"
-#include "geometry/mesh.h"
+#include "geometry/rasterizer.h"
 #include "tensor/files.h"
 
 namespace posegrad::data {
@@ -23,19 +23,28 @@ struct Variety {
   Variety with_everything() const;
 };
 
+/// The pixels that are at least half covered.
+using Mask = geometry::Raster<std::uint8_t>;
+
+Mask mask_of(const std::vector<geometry::Shade>& shades, int size);
+
+struct Picture {
+  geometry::Image image;
+  Mask object, visible;  ///< With the part that something hides, and without.
+};
+
 class PhotoLook {
  public:
   explicit PhotoLook(Variety variety);
 
   /// A camera_from_mesh that looks at `middle`, varied.
   geometry::Pose varied(const geometry::Pose& pose, const geometry::Vector3d& middle, Dice dice) const;
-  geometry::Image picture(const geometry::Mesh& mesh, const geometry::Pose& pose,
-                          const geometry::Camera& camera, int size, Dice dice) const;
+  Picture picture(const geometry::Mesh& mesh, const geometry::Pose& pose, const geometry::Camera& camera,
+                  int size, Dice dice) const;
 
  private:
   /// Covers an ellipse, given by its middle and its two half axes, with a random texture.
-  void cover(geometry::Image& image, const Eigen::Vector2f& middle, const Eigen::Vector2f& radii,
-             Dice& dice) const;
+  void cover(Picture& picture, const Eigen::Vector2f& middle, const Eigen::Vector2f& radii, Dice& dice) const;
 
   Variety variety_;
   std::vector<Texture> textures_;

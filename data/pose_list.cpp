@@ -1,6 +1,8 @@
-// Kendall's lists: some header lines, then for each image its path, the camera's centre and a quaternion w,
-// x, y, z. In Cambridge Landmarks that is camera_from_world. In his lists for 7-Scenes, whose paths start
-// with a slash, it is world_from_camera.
+// Lists with some header lines, then for each image its path and seven numbers:
+//
+//   Cambridge Landmarks        the camera's centre, then camera_from_world as a quaternion w, x, y, z
+//   Kendall's for 7-Scenes     the same with world_from_camera. Its paths start with a slash
+//   hloc's                     camera_from_world as w, x, y, z, then as a translation
 
 #include <boost/algorithm/string.hpp>
 
@@ -11,44 +13,116 @@
 #include "tensor/error.h"
 
 namespace posegrad::data {
+namespace {
+
+constexpr const char* kSeparators = " \t,;\"";
+
+struct Row {
+  std::string place;
+  Eigen::Vector<double, 7> numbers;
+};
+
+using Rows = std::map<std::string, Row, decltype(&in_natural_order)>;  // By the image's name.
+
+std::vector<std::string> words_of(const std::string& line, const char* separators) {
+  std::vector<std::string> words;
+  boost::split(words, line, boost::is_any_of(separators));
+  std::erase(words, "");
+  return words;
+}
+
+/// Takes seven numbers off the end. What is left is the name, whatever letters it has.
+std::optional<std::string> parse_row(std::string line, Row& row) {
+  const auto is_separator = boost::is_any_of(kSeparators);
+  for (int i = 6; i >= 0; --i) {
+    boost::trim_if(line, is_separator);
+    const size_t start = line.find_last_of(kSeparators) + 1;
+    const std::optional<double> number = to_number(std::string_view(line).substr(start));
+    if (!number || start == 0) return std::nullopt;
+    row.numbers[i] = *number;
+    line.erase(start);
+  }
+  return boost::replace_all_copy(boost::trim_copy_if(line, is_separator), "\\", "/");
+}
+
+/// A header names no image, and has no more numbers than a date does.
+bool is_meant_as_row(const std::string& line) {
+  const std::vector<std::string> words = words_of(line, kSeparators);
+  return std::ranges::any_of(words, is_image_name) ||
+         std::ranges::count_if(words, [](const std::string& word) { return to_number(word).has_value(); }) >
+             4;
+}
+
+/// With the scalar last, nothing in the numbers would show the mistake, or which way the rotation goes.
+void require_scalar_first(const std::string& header, const std::string& place) {
+  const std::string letters =
+      fmt::format(" {} ", fmt::join(words_of(lower_case(header), " \t,;\"#[]()"), " "));
+  for (const char* order : {" qx qy qz qw ", " q_x q_y q_z q_w ", " x y z x y z w "})
+    require(letters.find(order) == std::string::npos,
+            "cannot read {}: the quaternion's order is x, y, z, w; write NAME QW QX QY QZ TX TY TZ, for "
+            "camera_from_world",
+            place);
+}
+
+Rows read_rows(const Path& file, FrameCollector& collector) {
+  Rows rows(in_natural_order);
+  for (int number = 0; std::string line : lines_of(file)) {
+    Row row{fmt::format("{}:{}", file.string(), ++number), {}};
+    boost::trim_if(line, boost::is_any_of(kSeparators));
+    if (rows.empty()) require_scalar_first(line, row.place);
+    if (line.empty() || line.starts_with('#')) continue;
+    std::optional<std::string> name = parse_row(line.substr(0, line.rfind('#')), row);  // Before a comment.
+    if (!name) name = parse_row(line, row);
+    if (!name && rows.empty() && !is_meant_as_row(line)) continue;
+    require(name && !to_number(words_of(*name, kSeparators).back()),
+            "cannot read {}: expected an image and exactly seven numbers, with decimal points", row.place);
+    if (!rows.emplace(name.value_or(""), row).second) collector.skip(row.place, "its image is listed twice");
+  }
+  require(!rows.empty(), "{} holds no data set: no line has an image and seven numbers", file.string());
+  return rows;
+}
+
+/// The quaternion is the four numbers whose length is 1. Cambridge's are not always that exact, but hloc's
+/// are.
+bool has_quaternion_first(const Rows& rows) {
+  constexpr double kRounding = 2e-3;  // Of three decimals.
+  std::vector<double> first, last;
+  for (const auto& [name, row] : rows) {
+    if (!row.numbers.allFinite()) continue;
+    first.push_back(std::abs(row.numbers.head<4>().norm() - 1));
+    last.push_back(std::abs(row.numbers.tail<4>().norm() - 1));
+  }
+  return !first.empty() && geometry::median(first) < kRounding &&
+         geometry::median(last) > 2 * geometry::median(first) + 1e-5;
+}
+
+}  // namespace
 
 Dataset read_pose_list(const Path& file, const ReadOptions& options) {
   FrameCollector collector(options);
-  std::map<Path, std::pair<int, int>> sequences;  // By folder: its number, and its frames so far.
-  std::map<std::string, const Line*, decltype(&in_natural_order)> images(in_natural_order);
-  const std::vector<Line> lines = read_lines(file);
-  for (const Line& line : lines) {
-    const auto name_words = std::ssize(line.words) - 7;
-    if (images.empty() && (name_words < 1 || !to_number(line.words.back()))) continue;
-    require(name_words > 0, "cannot read {}: expected an image and seven numbers", line.place);
-    const std::string name = fmt::format("{}", fmt::join(line.words.begin(), line.words.end() - 7, " "));
-    if (!images.emplace(boost::replace_all_copy(name, "\\", "/"), &line).second)
-      collector.skip(line.place, "its image is listed twice");
-  }
-  require(!images.empty(), "{} holds no data set: no line has an image and seven numbers", file.string());
-  const bool seven_scenes = images.begin()->first.starts_with('/');
-  for (const auto& [name, line] : images) {
-    require(name.starts_with('/') == seven_scenes,
+  const Rows rows = read_rows(file, collector);
+  const bool hloc = has_quaternion_first(rows);
+  const bool seven_scenes = rows.begin()->first.starts_with('/');
+  Sequences sequences;
+  for (const auto& [name, row] : rows) {
+    require(hloc || name.starts_with('/') == seven_scenes,
             "cannot read {}: only some paths start with a slash, which is what tells the two meanings of the "
             "rotation apart",
-            line->place);
-    const auto number = [line = line](int i) { return line->number(line->words.size() - 7 + i); };
-    const Eigen::Quaterniond quaternion{number(3), number(4), number(5), number(6)};
-    const geometry::Matrix3d rotation = Eigen::Quaterniond(quaternion.coeffs() / quaternion.norm()).matrix();
-    const geometry::Pose world_from_camera = geometry::make_pose(
-        seven_scenes ? rotation : rotation.transpose(), {number(0), number(1), number(2)});
-    const Path image = file.parent_path() / Path(name).relative_path();
-    auto& [sequence, position] =
-        sequences.try_emplace(image.parent_path(), sequences.size(), 0).first->second;
-    if (exists(image)) {
-      collector.add({image, world_from_camera, {}, sequence, position}, true,
-                    [place = line->place] { return place; });
+            row.place);
+    const geometry::Matrix3d rotation = rotation_of(row.numbers.segment<4>(hloc ? 0 : 3));
+    Frame frame{file.parent_path() / Path(name).relative_path(),
+                geometry::make_pose(hloc || seven_scenes ? rotation : rotation.transpose(),
+                                    row.numbers.segment<3>(hloc ? 4 : 0))};
+    if (hloc && !exists(frame.image) && exists(file.parent_path() / "images" / name))
+      frame.image = file.parent_path() / "images" / name;
+    sequences.place(frame);
+    if (exists(frame.image)) {
+      collector.add(std::move(frame), !hloc, [place = row.place] { return place; });
     } else {
-      collector.missing(image);
+      collector.missing(frame.image);
     }
-    ++position;
   }
-  Dataset dataset{.layout = seven_scenes ? "7-Scenes list" : "Cambridge", .video = true};
+  Dataset dataset{.layout = hloc ? "hloc list" : seven_scenes ? "7-Scenes list" : "Cambridge", .video = true};
   collector.finish(dataset);
   return dataset;
 }

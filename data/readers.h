@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "data/dataset.h"
 
@@ -10,6 +11,22 @@ namespace posegrad::data {
 
 /// Why a label cannot be used; empty if it can, once its rotation is made orthonormal.
 std::string fault_in(const geometry::Pose& label);
+
+/// Of a quaternion of any length. It is not finite for zeros.
+geometry::Matrix3d rotation_of(const Eigen::Vector4d& wxyz);
+
+/// Nothing for an image that is missing or damaged, which is named when it is loaded.
+std::optional<ImageHeader> header_if_readable(const Path& image);
+
+/// For lists of images, in which each folder is a sequence.
+class Sequences {
+ public:
+  /// Sets the frame's `sequence`, and its `position` as the next one there.
+  void place(Frame& frame);
+
+ private:
+  std::map<Path, std::pair<int, int>> folders_;
+};
 
 /// Checks labels as a reader finds them.
 class FrameCollector {
@@ -25,7 +42,7 @@ class FrameCollector {
   /// Throws, unless missing files are to be skipped.
   void missing(const Path& file);
 
-  /// Drops the outliers, and moves the frames into `dataset`.
+  /// Drops the outliers, and moves what has been collected to the end of `dataset`.
   void finish(Dataset& dataset);
 
  private:
@@ -50,8 +67,5 @@ bool is_frame_folder(const std::vector<Path>& entries);
 Dataset read_bop(const std::vector<Path>& folders, const ReadOptions& options);
 Dataset read_pose_list(const Path& file, const ReadOptions& options);
 Dataset read_frame_folders(const std::vector<Path>& folders, const ReadOptions& options);
-
-/// The object's symmetries in a models_info.json, if it lists the object.
-std::optional<geometry::Symmetries> read_symmetries(const Path& models_info, int object);
 
 }  // namespace posegrad::data

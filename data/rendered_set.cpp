@@ -2,7 +2,10 @@
 
 #include "data/document.h"
 #include "data/image.h"
+#include "data/render_journal.h"
+#include "data/text.h"
 #include "kernels/math/random.h"
+#include "tensor/checksum.h"
 #include "tensor/error.h"
 #include "tensor/jobs.h"
 
@@ -69,6 +72,75 @@ Json model_info(const geometry::Mesh& mesh, const geometry::Symmetries& symmetri
   return info;
 }
 
+/// Everything that the images depend on.
+Json recipe_of(const geometry::Mesh& mesh, const RenderOptions& options, size_t images, double distance) {
+  const auto& [background, pictures, light, blur, farther, roll, occlusion] = options.variety;
+  Checksum inputs;
+  inputs.add(mesh.vertices).add(mesh.triangles);
+  for (const Path& file : pictures.empty() ? std::vector<Path>() : images_in(pictures))
+    inputs.add(fmt::format("{} {}", file.filename().string(), file_size(file)));
+  return {{"object", options.object},
+          {"images", images},
+          {"views", options.views},
+          {"size", options.size},
+          {"distance_m", distance},
+          {"seed", options.seed},
+          {"inputs_crc32", inputs.text()},
+          {"variety",
+           {{"background", background},
+            {"light", light},
+            {"blur", blur},
+            {"distance", farther},
+            {"roll", roll},
+            {"occlusion", occlusion}}}};
+}
+
+struct Silhouette {
+  std::int64_t pixels = 0;
+  Eigen::AlignedBox2i box;
+
+  explicit Silhouette(const Mask& mask) {
+    for (int y = 0; y < mask.height; ++y) {
+      for (int x = 0; x < mask.width; ++x) {
+        if (mask(x, y) == 0) continue;
+        ++pixels;
+        box.extend(Eigen::Vector2i(x, y));
+      }
+    }
+  }
+};
+
+/// An instance's entry in scene_gt_info.json. The whole object includes what lies outside the image, up to
+/// one side away, as in bop_toolkit.
+Json instance_info(const Picture& picture, const geometry::Mesh& mesh, const Pose& pose,
+                   const geometry::Camera& camera) {
+  const int size = picture.image.width;
+  const Silhouette visible(picture.visible);
+  Silhouette whole(picture.object);
+  const std::int64_t in_image = whole.pixels;
+  if (in_image > 0 && (whole.box.min().minCoeff() == 0 || whole.box.max().maxCoeff() == size - 1)) {
+    for (const int tile : {0, 1, 2, 3, 5, 6, 7, 8}) {
+      const Eigen::Vector2i corner = size * Eigen::Vector2i(tile % 3 - 1, tile / 3 - 1);
+      const geometry::Camera beside{camera.fx, camera.fy, camera.cx - corner.x(), camera.cy - corner.y()};
+      const Silhouette part(mask_of(rasterize(mesh, pose, beside, size, size), size));
+      whole.pixels += part.pixels;
+      if (part.pixels > 0) whole.box.extend(part.box.translated(corner));
+    }
+  }
+  const auto box = [&](const Eigen::AlignedBox2i& pixels) {
+    return visible.pixels == 0 ? std::array{-1, -1, -1, -1}
+                               : std::array{pixels.min().x(), pixels.min().y(), pixels.sizes().x() + 1,
+                                            pixels.sizes().y() + 1};
+  };
+  return {{"bbox_obj", box(whole.box)},
+          {"bbox_visib", box(visible.box)},
+          {"px_count_all", whole.pixels},
+          {"px_count_valid", in_image},
+          {"px_count_visib", visible.pixels},
+          {"visib_fract", static_cast<double>(visible.pixels) /
+                              static_cast<double>(std::max<std::int64_t>(whole.pixels, 1))}};
+}
+
 /// One entry a line, as BOP's own tools write them.
 void write_entries(const Path& path, size_t count, const std::function<Json(size_t)>& entry) {
   std::string text = "{";
@@ -78,6 +150,10 @@ void write_entries(const Path& path, size_t count, const std::function<Json(size
 }
 
 }  // namespace
+
+void require_renderable(const geometry::Mesh& mesh, const RenderOptions& options) {
+  recipe_of(mesh, options, 0, choose_distance(mesh, options.distance, options.variety));
+}
 
 RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& symmetries, const Path& folder,
                        const RenderOptions& options) {
@@ -90,20 +166,26 @@ RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& s
   std::vector<Pose> poses = viewpoints(middle, distance, options);
   for (size_t i = 0; i < poses.size(); ++i) poses[i] = look.varied(poses[i], middle, dice("pose", i));
   const auto camera = geometry::Camera::centred(kFocalLength * options.size, options.size, options.size);
-  const Path scene = folder / "train" / fmt::format("{:06}", options.object);
-  create_directories(scene / "rgb");
-  create_directories(folder / "models");
+  RenderJournal journal(folder, recipe_of(mesh, options, poses.size(), distance));
+  const Path scene = journal.scene();
 
-  geometry::save_mesh(folder / "models" / fmt::format("obj_{:06}.ply", options.object), mesh);
+  geometry::save_mesh(journal.mesh(), mesh);
   write_file(folder / "models" / "models_info.json",
              Json{{std::to_string(options.object), model_info(mesh, symmetries)}}.dump(2));
   const Json lens{{"fx", camera.fx},       {"fy", camera.fy},        {"cx", camera.cx},   {"cy", camera.cy},
                   {"width", options.size}, {"height", options.size}, {"depth_scale", 1.0}};
   write_file(folder / "camera.json", lens.dump(2));
+  std::vector<Json> infos(poses.size());
   for_each_job(poses.size(), [&](size_t i) {
-    write_file(scene / "rgb" / fmt::format("{:06}.png", i),
-               encode_png(look.picture(mesh, poses[i], camera, options.size, dice("picture", i))));
+    infos[i] = journal.earlier(i);
+    if (!infos[i].is_null()) return;
+    const Picture picture = look.picture(mesh, poses[i], camera, options.size, dice("picture", i));
+    write_file(journal.image(i), encode_png(picture.image));
+    infos[i] = instance_info(picture, mesh, poses[i], camera);
+    journal.note(i, infos[i]);
   });
+  write_entries(scene / "scene_gt_info.json", poses.size(),
+                [&](size_t i) { return Json::array({infos[i]}); });
   write_entries(scene / "scene_camera.json", poses.size(), [&](size_t /*image*/) {
     return Json{{"cam_K", row_major(camera.matrix())}, {"depth_scale", 1.0}};
   });
@@ -113,6 +195,7 @@ RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& s
                          {"cam_t_m2c", row_major(poses[i].translation() / kMillimetre)},
                          {"obj_id", options.object}}});
   });
+  journal.finish();
   return {static_cast<int>(poses.size()), distance};
 }
 

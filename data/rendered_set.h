@@ -20,8 +20,16 @@ struct RenderedSet {
   double distance;
 };
 
+/// In a set's folder: the images that are done, while it is being written; and what it is, once it is whole.
+constexpr const char* kRenderJournal = "render-unfinished.jsonl";
+constexpr const char* kRenderRecord = "render.json";
+
+/// Throws what `render_set` would for options that cannot be met, and writes nothing.
+void require_renderable(const geometry::Mesh& mesh, const RenderOptions& options);
+
 /// Writes a BOP data set of the mesh. Without `variety`, it is on a black background, and upright cameras
-/// look at its middle.
+/// look at its middle. If a render into `folder` was interrupted, this goes on with it, or replaces it if it
+/// had another mesh or other options.
 RenderedSet render_set(const geometry::Mesh& mesh, const geometry::Symmetries& symmetries, const Path& folder,
                        const RenderOptions& options);
 

@@ -116,7 +116,7 @@ class CommandLine {
       auto [parser, check] =
           add<CheckDataCommand>("check-data", "Say what a data set holds, and what cannot be used");
       parser.add_option("DIR", check.folder, "Anything that train or register reads")->required();
-      parser.add_option("--object", check.object, "Only this one")->check(between(1, 999999));
+      parser.add_option("--object", check.object, "Only this one")->check(between(0, 999999));
       parser.add_option("--out", check.out, "The page with the contact sheet and the viewpoints")
           ->capture_default_str();
     }
@@ -142,8 +142,9 @@ class CommandLine {
     }
     {
       auto [parser, render] = add<RenderCommand>("render", "Make a labelled BOP data set from a CAD model");
-      parser.add_option("--mesh", render.mesh, "A PLY, OBJ or STL file")->required();
-      parser.add_option("--out", render.out, "A new folder")->required();
+      parser.add_option("--mesh", render.mesh, "A PLY, OBJ, STL, OFF, COLLADA or glTF file")->required();
+      parser.add_option("--out", render.out, "A new folder, or that of a render that was interrupted")
+          ->required();
       const std::map<std::string, double> units{{"mm", 1e-3}, {"cm", 1e-2}, {"m", 1}, {"in", 0.0254}};
       parser
           .add_option_function<std::string>(
@@ -152,7 +153,7 @@ class CommandLine {
           ->check(CLI::IsMember(units));
       parser
           .add_option("--object", render.options.object, "Its id; the number in the file's name unless given")
-          ->check(between(1, 999999));
+          ->check(between(0, 999999));
       parser.add_option("--size", render.options.size, "The images' side, in pixels")
           ->check(between(32, 4096))
           ->capture_default_str();

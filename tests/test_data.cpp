@@ -143,6 +143,39 @@ TEST_SUITE("data") {
     testing::check_holds(dataset.skipped[1].file, "frame-3.pose.txt:1");
   }
 
+  TEST_CASE("Python's NaN is no number, but stays in a name") {
+    const Document document(
+        put(new_folder() / "a.json",
+            "{\"a\": \"NaN \\\" {Infinity\", // \"\n\"b\": [-Infinity, {\"c\": 1}],\n\"c\": NaN}"));
+    CHECK(document.root() == Json{{"a", "NaN \" {Infinity"}, {"b", {nullptr, {{"c", 1}}}}, {"c", nullptr}});
+    testing::check_holds(document.place_of("c"), "a.json:3");
+  }
+
+  TEST_CASE("a list in hloc's order gives the same poses as one in Cambridge's") {
+    const Path folder = new_folder();
+    std::string cambridge = "ImageFile, Camera Position [X Y Z W P Q R]\n";
+    std::string hloc;
+    for (int i = 0; i < 5; ++i) {
+      const geometry::Pose pose = geometry::orbiting({0.1, 0, 0}, 0.9, i, 0.3);
+      const Eigen::Quaterniond q(pose.linear());
+      const std::string name = fmt::format("a, #{}.png", i);
+      const std::string wxyz = fmt::format("{:.6f} {:.6f}", q.w(), fmt::join(q.vec(), " "));
+      put(folder / name, encode_png({4, 3}));
+      cambridge += fmt::format("{} {} {} # good\n", name, fmt::join(geometry::centre_of(pose), " "), wxyz);
+      hloc += fmt::format("{} {} {}\n", name, wxyz, fmt::join(pose.translation(), " "));
+    }
+    for (const std::string& text : {cambridge, hloc}) {
+      const Dataset dataset = read_dataset(put(folder / "list.txt", text));
+      REQUIRE(dataset.frames.size() == 5);
+      CHECK(dataset.frames[3].camera_from_world.isApprox(geometry::orbiting({0.1, 0, 0}, 0.9, 3, 0.3), 1e-5));
+    }
+    for (const char* first : {"b.png 1 2 3 1 0 0\n", "b.png 1 2 3 1 0 0 O\n", "1 2 3 1 0 0 0\n", "b.png\n",
+                              "b.png 9 1 2 3 1 0 0 0\n"})
+      CHECK_ERROR(read_dataset(put(folder / "list.txt", first + hloc)), "list.txt:1: expected an image");
+    CHECK_ERROR(read_dataset(put(folder / "list.txt", "# name tx ty tz qx qy qz qw\n" + cambridge)),
+                "order is x, y, z, w");
+  }
+
   TEST_CASE("a missing image or label is an error unless it is to be skipped") {
     for (const char* name : {"frame-1.color.png", "frame-1.pose.txt"}) {
       const Path folder = frames_with({kIdentity, kIdentity});

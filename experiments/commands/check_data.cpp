@@ -9,19 +9,6 @@
 namespace posegrad::experiments {
 namespace {
 
-/// The frames of all the objects, or of the one that is named.
-data::Dataset read_everything(const Path& path, int object) {
-  data::Dataset all = data::read_dataset(path, {.object = object, .skip_missing = true, .inspecting = true});
-  for (const int other : all.objects) {
-    if (object != 0 || other == all.object) continue;
-    data::Dataset more =
-        data::read_dataset(path, {.object = other, .skip_missing = true, .inspecting = true});
-    std::ranges::move(more.frames, std::back_inserter(all.frames));
-    std::ranges::move(more.skipped, std::back_inserter(all.skipped));
-  }
-  return all;
-}
-
 /// Decodes each image once, and moves the frames of those that fail to `skipped`. Returns one frame for each
 /// image.
 std::vector<data::Frame> readable_images(data::Dataset& dataset) {
@@ -82,7 +69,8 @@ std::string viewpoint_charts(const std::vector<data::Frame>& frames) {
 }  // namespace
 
 Answer CheckDataCommand::operator()() const {
-  data::Dataset dataset = read_everything(folder, object);
+  data::Dataset dataset =
+      data::read_dataset(folder, {.object = object, .skip_missing = true, .inspecting = true});
   data::prepare_outputs({{out, data::Output::page}}, {folder});
   const std::vector<data::Frame> images = readable_images(dataset);
   Answer answer{{{"layout", dataset.layout},

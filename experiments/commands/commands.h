@@ -28,8 +28,8 @@ void prepare_output(const Path& file, const std::vector<Path>& inputs);
 struct RenderCommand {
   Path mesh, out;
   std::optional<double> unit;
-  data::RenderOptions options{.object = 0};  ///< Object 0 takes the number in the mesh's name.
-  bool vary = false;                         ///< Turns on every kind of variety.
+  data::RenderOptions options{.object = data::kAnyObject};  ///< That takes the number in the mesh's name.
+  bool vary = false;                                        ///< Turns on every kind of variety.
 
   Answer operator()() const;
 };
@@ -115,7 +115,7 @@ struct ExportCommand {
 
 struct CheckDataCommand {
   Path folder, out = "data-report.html";
-  int object = 0;
+  int object = data::kAnyObject;
 
   Answer operator()() const;
 };

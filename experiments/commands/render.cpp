@@ -1,4 +1,5 @@
-#include "data/readers.h"
+#include "data/bop_models.h"
+#include "data/render_journal.h"
 #include "data/text.h"
 #include "experiments/commands/commands.h"
 
@@ -6,18 +7,23 @@ namespace posegrad::experiments {
 
 Answer RenderCommand::operator()() const {
   const geometry::Mesh shape = geometry::load_part(mesh, unit);
-  require_unused(out, "choose another --out");
   data::RenderOptions chosen = options;
   if (vary) chosen.variety = chosen.variety.with_everything();
-  if (chosen.object == 0) chosen.object = std::max(1, data::number_in(mesh).value_or(1));
-
   // A models_info.json describes only the meshes that BOP's naming ties to it.
+  const bool bop_name = data::lower_case(mesh.filename()).starts_with("obj_");
+  const int number = data::number_in(mesh).value_or(data::kAnyObject);
+  if (chosen.object == data::kAnyObject) chosen.object = number > 0 || (number == 0 && bop_name) ? number : 1;
   geometry::Symmetries symmetries;
-  const Path info = mesh.parent_path() / "models_info.json";
-  if (data::lower_case(mesh.filename()).starts_with("obj_") && exists(info)) {
-    symmetries = data::read_symmetries(info, data::number_in(mesh).value_or(0)).value_or(symmetries);
-  }
+  if (const Path info = mesh.parent_path() / "models_info.json"; bop_name && exists(info))
+    symmetries = data::read_model_info(info, number).value_or(data::BopModel{}).symmetries;
 
+  data::require_renderable(shape, chosen);
+  const auto require_free = [&] {
+    if (!data::is_unfinished_render(out)) require_unused(out, "choose another --out");
+  };
+  require_free();
+  const FolderLock lock(out);
+  require_free();  // Another render may have finished in between.
   const auto [images, distance] = data::render_set(shape, symmetries, out, chosen);
   const geometry::Vector3d size = shape.bounds().sizes() / geometry::kMillimetre;
   return {{{"images", images},

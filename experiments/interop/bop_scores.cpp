@@ -1,8 +1,7 @@
 #include "experiments/interop/bop_scores.h"
 
-#include "data/image.h"
-#include "data/readers.h"
-#include "data/text.h"
+#include "data/bop_models.h"
+#include "data/bop_targets.h"
 #include "geometry/object_errors.h"
 #include "tensor/error.h"
 #include "tensor/jobs.h"
@@ -11,6 +10,7 @@ namespace posegrad::experiments {
 namespace {
 
 using data::Json;
+using data::TargetKey;
 using geometry::ObjectErrors;
 
 struct ScoredModel {
@@ -19,48 +19,40 @@ struct ScoredModel {
   double diameter;
 };
 
-ScoredModel scored_model(const Path& root, int object) {
-  for (const char* name : {"models_eval", "models", "models_cad"}) {
-    const Path mesh = root / name / fmt::format("obj_{:06}.ply", object);
-    if (!exists(mesh)) continue;
-    const Path info = root / name / "models_info.json";
-    const Json entry = data::Document(info).root().value(std::to_string(object), Json::object());
-    require(entry.contains("diameter"), "{} has no diameter for object {}", info.string(), object);
-    return {geometry::load_mesh(mesh).vertices,
-            data::read_symmetries(info, object).value_or(geometry::Symmetries{}).motions(315),
-            entry["diameter"].get<double>() * geometry::kMillimetre};
-  }
-  fail("{} has no models_eval/obj_{:06}.ply", root.string(), object);
+ScoredModel scored_model(const std::map<int, data::BopScene>& scenes, int object) {
+  constexpr int kTurns = 315;  // Of a continuous symmetry, as in bop_toolkit.
+  const Path& root = scenes.begin()->second.root;
+  const data::BopModel model = data::find_bop_model(root, object, data::ModelUse::scoring);
+  if (!model.mesh) fail("{} has no models_eval/obj_{:06}.ply", root.string(), object);
+  if (!model.diameter) fail("{} has no diameter for object {} in a models_info.json", root.string(), object);
+  std::vector<const data::BopScene*> all;
+  all.reserve(scenes.size());
+  for (const auto& [id, scene] : scenes) all.push_back(&scene);
+  data::require_one_unit(all, object, model);
+  const geometry::Mesh mesh = geometry::load_mesh(*model.mesh);
+  // The longest side of the bounding box is from 0.58 to 1 diameter.
+  const double side = mesh.bounds().sizes().maxCoeff();
+  require(side > *model.diameter / 2 && side < *model.diameter * 2,
+          "{} is {:.4g} mm long, and its diameter in models_info.json is {:.4g}: both have to be millimetres",
+          model.mesh->string(), side / geometry::kMillimetre, *model.diameter / geometry::kMillimetre);
+  return {mesh.vertices, model.symmetries.motions(kTurns), *model.diameter};
 }
 
-/// Scene, image and object.
-using TargetKey = std::tuple<int, int, int>;
-
-/// How many instances count. Without a list, all that are at least a tenth visible.
-std::map<TargetKey, size_t> targets_of(const Path& root, const data::TestImages& images) {
-  std::map<TargetKey, size_t> targets;
-  if (const Path list = root / "test_targets_bop19.json"; exists(list)) {
-    try {
-      for (const Json& row : Json::parse(data::read_text(list)))
-        targets[{row.at("scene_id"), row.at("im_id"), row.at("obj_id")}] = row.at("inst_count");
-    } catch (const Json::exception&) {
-      fail("cannot read {}: it is truncated or malformed", list.string());
-    }
-    return targets;
-  }
-  for (const auto& [key, image] : images) {
-    for (const data::TestInstance& instance : image.instances) {
-      if (instance.visible_share >= 0.1) ++targets[{key.first, key.second, instance.object}];
+/// Results in metres would score 0, and hide the cause.
+void require_millimetres(const std::vector<data::BopResult>& results,
+                         const std::map<int, data::BopScene>& scenes) {
+  std::vector<double> ratios;
+  for (const data::BopResult& result : results) {
+    if (!scenes.contains(result.scene) || !scenes.at(result.scene).images.contains(result.image)) continue;
+    for (const data::TestInstance& instance : scenes.at(result.scene).images.at(result.image).instances) {
+      const double ratio =
+          instance.camera_from_model.translation().norm() / result.camera_from_model.translation().norm();
+      if (!std::isnan(ratio)) ratios.push_back(ratio);
     }
   }
-  return targets;
-}
-
-double image_width(const Path& root, const data::TestImages& images) {
-  for (const auto& [key, image] : images) {
-    if (!image.color.empty()) return data::load_image(image.color).width;
-  }
-  return data::Document(root / "camera.json").root().at("width");
+  const double ratio = ratios.empty() ? 1 : geometry::median(ratios);
+  require(ratio < 500 || ratio > 2000,
+          "the results' t is {:.0f} times too short: BOP's units are millimetres, not metres", ratio);
 }
 
 /// Each estimate in turn takes the nearest free instance under the threshold. `errors` is [estimates,
@@ -90,9 +82,13 @@ Recalls score_target(std::vector<data::BopResult> estimates, const data::TestIma
   instances.resize(std::min(count, instances.size()));
   std::vector<std::vector<ObjectErrors>> errors(std::min(count, estimates.size()));
   for (size_t i = 0; i < errors.size(); ++i) {
-    for (const data::TestInstance& instance : instances)
-      errors[i].push_back(object_errors(model.vertices, model.motions, image.camera,
-                                        estimates[i].camera_from_model, instance.camera_from_model));
+    for (const data::TestInstance& instance : instances) {
+      const geometry::Pose& estimate = estimates[i].camera_from_model;
+      errors[i].push_back((estimate.matrix() + instance.camera_from_model.matrix()).allFinite()
+                              ? object_errors(model.vertices, model.motions, image.camera, estimate,
+                                              instance.camera_from_model)
+                              : ObjectErrors{HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL});
+    }
   }
   Recalls sums{0, 0, matches_under(errors, &ObjectErrors::add, model.diameter / 10),
                matches_under(errors, &ObjectErrors::add_s, model.diameter / 10),
@@ -116,28 +112,30 @@ Json means_of(const Recalls& sums) {
 
 Json bop_scores(const std::vector<data::BopResult>& results, const Path& folder, const std::string& split,
                 bool only_attempted) {
-  const data::TestImages images = data::read_test_images(folder, split);
+  const std::map<int, data::BopScene> scenes = data::read_bop_split(folder, split);
+  require_millimetres(results, scenes);
   std::map<TargetKey, std::vector<data::BopResult>> estimates;
   for (const data::BopResult& result : results)
     estimates[{result.scene, result.image, result.object}].push_back(result);
   std::vector<std::pair<TargetKey, size_t>> targets;
   std::map<int, ScoredModel> models;
-  for (const auto& [key, count] : targets_of(folder, images)) {
+  std::map<int, double> widths;
+  for (const auto& [key, count] : data::read_bop_targets(scenes, scenes.begin()->second.folder != folder)) {
     const auto [scene, image, object] = key;
     if (estimates[key].empty() && only_attempted) continue;
-    require(images.contains({scene, image}), "{} has no labels for image {} of scene {}, which is a target",
-            folder.string(), image, scene);
+    require(scenes.contains(scene) && scenes.at(scene).images.contains(image),
+            "{} has no labels for image {} of scene {}, which is a target", folder.string(), image, scene);
     targets.emplace_back(key, count);
-    if (!models.contains(object)) models[object] = scored_model(folder, object);
+    if (!models.contains(object)) models[object] = scored_model(scenes, object);
+    if (!widths.contains(scene)) widths[scene] = scenes.at(scene).image_width();
   }
   require(!targets.empty(), "no result is for a target of {}", folder.string());
 
-  const double width = image_width(folder, images);
   std::vector<Recalls> recalls(targets.size());
   for_each_job(targets.size(), [&](size_t i) {
     const auto [scene, image, object] = targets[i].first;
-    recalls[i] = score_target(estimates.at(targets[i].first), images.at({scene, image}), object,
-                              targets[i].second, models.at(object), width);
+    recalls[i] = score_target(estimates.at(targets[i].first), scenes.at(scene).images.at(image), object,
+                              targets[i].second, models.at(object), widths.at(scene));
   });
   Recalls all = Recalls::Zero();
   std::map<int, Recalls> by_object;
