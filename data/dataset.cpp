@@ -33,13 +33,12 @@ Dataset of_sequences(const std::vector<RgbdSequence>& sequences, const ReadOptio
   FrameCollector collector(options);
   for (int index = 0; const RgbdSequence& sequence : sequences) {
     for (const auto& [file, reason] : sequence.skipped) collector.skip(file, reason);
+    const std::optional<geometry::Camera> camera = sequence.color_camera();
     for (int position = 0; const RgbdRecord& record : sequence.records) {
       if (record.world_from_camera || !dataset.labelled) {
-        collector.add(
-            {record.name, record.world_from_camera.value_or(geometry::Pose::Identity()),
-             sequence.sensor.color_camera ? sequence.sensor.color_camera : sequence.sensor.depth_camera,
-             index, position, record.color, record.depth},
-            true, [name = record.name] { return name; });
+        collector.add({record.name, record.world_from_camera.value_or(geometry::Pose::Identity()), camera,
+                       index, position, [load = record.color] { return load().image; }, record.depth},
+                      true, [name = record.name] { return name; });
       }
       ++position;
     }

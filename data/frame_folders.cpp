@@ -2,8 +2,8 @@
 // world_from_camera as a 4x4 matrix, in metres.
 
 #include <algorithm>
-#include <map>
 
+#include "data/frame_names.h"
 #include "data/readers.h"
 #include "data/rgbd_readers.h"
 #include "data/text.h"
@@ -17,19 +17,6 @@ Path sibling(const Path& file, const char* ending) {
 }
 
 }  // namespace
-
-std::map<int, FrameFiles> frames_among(const std::vector<Path>& entries) {
-  std::map<int, FrameFiles> frames;
-  for (const Path& entry : entries) {
-    const Path name = lower_case(entry.filename());
-    const std::optional<int> number = number_in(name);
-    if (!name.string().starts_with("frame-") || !number) continue;
-    if (name.stem().extension() == ".color") frames[*number].color = entry;
-    if (name.stem().extension() == ".depth") frames[*number].depth = entry;
-    if (name.string().ends_with(".pose.txt")) frames[*number].pose = entry;
-  }
-  return frames;
-}
 
 geometry::Pose read_pose_file(const Path& file) {
   const std::vector<double> numbers = read_numbers(file);
@@ -57,13 +44,19 @@ std::vector<Path> in_split(const std::vector<Path>& entries, std::string_view sp
   return listed;
 }
 
-bool is_frame_folder(const std::vector<Path>& entries) { return !frames_among(entries).empty(); }
+bool is_frame_folder(const std::vector<Path>& entries) {
+  return std::ranges::any_of(entries, [](const Path& entry) {
+    return is_frame_file(entry) && lower_case(entry.filename()).starts_with("frame-");
+  });
+}
 
 Dataset read_frame_folders(const std::vector<Path>& folders, const ReadOptions& options) {
   FrameCollector collector(options);
   for (int sequence = 0; sequence < std::ssize(folders); ++sequence) {
     int position = -1;
-    for (const auto& [number, files] : frames_among(list_folder(folders[sequence]))) {
+    const FrameListing listing = frames_among(list_folder(folders[sequence]));
+    for (const auto& [file, reason] : listing.strays) collector.skip(file, reason);
+    for (const FrameFiles& files : listing.frames) {
       if (files.pose.empty() && files.color.empty()) continue;
       ++position;
       if (files.pose.empty() || files.color.empty()) {
@@ -71,7 +64,14 @@ Dataset read_frame_folders(const std::vector<Path>& folders, const ReadOptions& 
                                              : sibling(files.pose, "color.*"));
         continue;
       }
-      Frame frame{files.color, read_pose_file(files.pose), {}, sequence, position};
+      Frame frame{files.color, geometry::Pose::Identity(), {}, sequence, position};
+      try {
+        frame.camera_from_world = read_pose_file(files.pose);
+      } catch (const Error& error) {
+        if (!options.inspecting) throw;
+        collector.skip(files.pose, error.what());
+        continue;
+      }
       if (!files.depth.empty()) frame.load_depth = [file = files.depth] { return load_depth(file); };
       collector.add(std::move(frame), true, [file = files.pose] { return file.string() + ":1"; });
     }

@@ -8,13 +8,14 @@
 
 namespace posegrad::data {
 
-std::vector<ListedPair> read_pair_list(const Path& file, const Sensor& stated) {
+std::vector<ListedPair> read_pair_list(const Path& file, const Sensor& stated,
+                                       std::vector<Skipped>* skipped) {
   std::vector<std::string> columns{"target_color", "target_depth", "source_color", "source_depth"};
   for (int i = 0; i < 12; ++i) columns.push_back(fmt::format("t{}{}", i / 4, i % 4));
-  const Table table(file, columns);
+  const Table table(file, columns, {"overlap"});
+  if (skipped != nullptr) *skipped = table.summaries();
   const Path folder = absolute(file).parent_path();
-  const std::optional<Path> sensor_file = find_entry(list_folder(folder), "camera.json");
-  const Sensor sensor = stated.or_else(sensor_file ? read_sensor(*sensor_file) : Sensor{});
+  const Sensor sensor = stated.or_else(sensor_beside(file));
   sensor.require_complete();
 
   std::vector<ListedPair> pairs;

@@ -14,8 +14,9 @@ struct ListedPair {
 };
 
 /// Reads a pairs.csv: target_color, target_depth, source_color, source_depth, an optional overlap, and t00 to
-/// t23. Its folder's camera.json gives what `stated` does not.
-std::vector<ListedPair> read_pair_list(const Path& file, const Sensor& stated);
+/// t23. Its folder's camera.json gives what `stated` does not. Rows of totals go to `skipped`.
+std::vector<ListedPair> read_pair_list(const Path& file, const Sensor& stated,
+                                       std::vector<Skipped>* skipped = nullptr);
 
 /// For each gap, up to `most` evenly spread pairs of frames that far apart, from frame `first` on.
 std::vector<ListedPair> pairs_along(RgbdSequence sequence, const std::vector<int>& gaps, int most,

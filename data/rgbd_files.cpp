@@ -1,96 +1,113 @@
 #include "data/rgbd_files.h"
 
-#include <boost/algorithm/string.hpp>
-
 #include "data/document.h"
 #include "data/text.h"
+#include "geometry/self_calibration.h"
 #include "tensor/error.h"
 
 namespace posegrad::data {
 namespace {
 
 using geometry::Camera;
+using geometry::Pose;
 
-/// A principal point far towards a corner belongs to an image of another size.
-void require_fit(const Camera& camera, int width, int height, std::string_view which,
-                 const std::string& name) {
-  const Eigen::Array2d place(camera.cx / width, camera.cy / height);
-  require(place.maxCoeff() > 0.3 && place.minCoeff() < 0.9,
-          "{}: the {} intrinsics put the principal point at ({:g}, {:g}), so they are not those of a {} x {} "
-          "image",
-          name, which, camera.cx, camera.cy, width, height);
+constexpr double kSameValue = 1e-3;  // Relative: the same number, written with fewer digits.
+
+/// How two calibrations differ, at the first one's size if both state theirs; empty if they do not.
+std::string difference_between(const Calibration& used, const Calibration& other) {
+  const Camera scaled =
+      used.width > 0 && other.width > 0
+          ? other.cropped({0, 0, 1.0 * other.width, 1.0 * other.height}, used.width, used.height)
+          : Camera(other);
+  if (!scaled.matrix().isApprox(used.matrix(), kSameValue))
+    return fmt::format("{:g}, {:g}, {:g}, {:g}", other.fx, other.fy, other.cx, other.cy);
+  return other.distortion.any() && !used.distortion.any() ? "a lens that distorts" : "";
 }
 
-std::vector<double> matrix_in(const Json& root, const std::string& name, const char* own_key) {
-  if (root.contains(own_key)) return numbers_at(root, own_key, 4);
-  if (root.contains("intrinsic_matrix")) {  // Open3D's, which is column-major.
-    const std::vector<double> k = numbers_at(root, "intrinsic_matrix", 9);
-    return {k[0], k[3], k[6], k[1], k[4], k[7], k[2], k[5], k[8]};
-  }
-  for (const char* key : {"camera_matrix", "cameraMatrix", "K", "k"}) {
-    if (root.contains(key))
-      return numbers_of(root[key].is_object() ? root[key].at("data") : root[key], key, 9);
-  }
-  require(root.contains("fx"), "cannot read {}: it has no camera_matrix, K, intrinsic_matrix or fx", name);
-  return {root.at("fx"), root.at("fy"), root.at("cx"), root.at("cy")};
+geometry::DepthImage in_metres(const RawDepth& depth, double units_per_metre, const std::string& name) {
+  geometry::DepthImage metres{depth.width, depth.height};
+  const auto unit = static_cast<float>(1 / units_per_metre);
+  std::ranges::transform(depth.values, metres.values.begin(), [=](std::uint16_t units) {
+    return unit * static_cast<float>(units == 65535 ? 0 : units);
+  });
+  const double median = median_depth(metres);
+  require(median == 0 || (median >= 0.02 && median <= 100),
+          "{}: at {:g} units a metre, its median depth is {:.3g} m; --depth-scale is 1000 for millimetres",
+          name, units_per_metre, median);
+  return metres;
+}
+
+/// The frame, if the depth image lies as the colour was stored, or else upright as the colour is now.
+Capture capture_of(const Sensor& sensor, Image color, geometry::DepthImage depth, const std::string& name,
+                   const Orientation& orientation, bool depth_as_stored) {
+  const Orientation color_from_file = depth_as_stored ? orientation : Orientation{};
+  const Calibration for_depth =
+      sensor.depth_camera.value_or(Calibration{})
+          .for_image(depth.width, depth.height, name, depth_as_stored ? orientation.inverse() : orientation);
+
+  Calibration for_color = for_depth.turned(color_from_file);
+  require(sensor.color_camera || have_one_shape(for_color.width, for_color.height, color.width, color.height),
+          "{} is {} x {} and its colour image {} x {}, so the two cameras differ: give --color-intrinsics",
+          name, depth.width, depth.height, color.width, color.height);
+  const std::string color_name = "the colour image of " + name;
+  for_color =
+      sensor.color_camera.value_or(for_color).for_image(color.width, color.height, color_name, orientation);
+  // Where the shape stays, it cannot tell how the colour camera was calibrated: as the depth camera was.
+  if (sensor.color_camera && (!orientation.swaps_sides() || color.width == color.height))
+    for_color = for_color.turned(color_from_file);
+
+  Pose file_from_calibrated = Pose::Identity();
+  file_from_calibrated.linear().topLeftCorner<2, 2>() = for_depth.distortion.image_from_calibrated;
+  const Pose color_from_depth =
+      geometry::make_pose(color_from_file.upright_from_stored(), geometry::Vector3d::Zero()) *
+      file_from_calibrated * sensor.color_from_depth.value_or(Pose::Identity()) *
+      file_from_calibrated.inverse();
+
+  if (for_color.distortion.any()) color = undistort(color, for_color, for_color.distortion);
+  if (for_depth.distortion.any()) depth = undistort(depth, for_depth, for_depth.distortion);
+  return {{std::move(color), std::move(depth), for_color, for_depth, color_from_depth}, for_color, for_depth};
 }
 
 }  // namespace
 
-Camera camera_of(const std::vector<double>& numbers, const std::string& name) {
-  const size_t side = numbers.size() == 9 ? 3 : 4;
-  require(numbers.size() == 4 || numbers.size() == side * side,
-          "{} has {} numbers: intrinsics are FX,FY,CX,CY, or a 3x3 or 4x4 matrix", name, numbers.size());
-  const bool matrix = numbers.size() > 4;
-  require(!matrix || (numbers[2 * side] == 0 && numbers[2 * side + 1] == 0 && numbers[2 * side + 2] == 1),
-          "{}: the matrix's third row is not 0 0 1; is it transposed?", name);
-  const Camera camera = matrix ? Camera{numbers[0], numbers[side + 1], numbers[2], numbers[side + 2]}
-                               : Camera{numbers[0], numbers[1], numbers[2], numbers[3]};
-  require(camera.fx >= 10 && camera.fy >= 10 && camera.matrix().allFinite(),
-          "{}: intrinsics are finite numbers of pixels, with focal lengths of at least 10", name);
-  return camera;
-}
-
-Camera read_camera(const std::string& numbers_or_file, const char* own_key) {
-  std::vector<std::string> words;
-  boost::split(words, numbers_or_file, boost::is_any_of(", "));
-  std::erase(words, "");
-  if (std::ranges::all_of(words, [](const std::string& word) { return to_number(word).has_value(); })) {
-    std::vector<double> numbers(words.size());
-    std::ranges::transform(words, numbers.begin(),
-                           [](const std::string& word) { return to_number(word).value_or(0); });
-    return camera_of(numbers, '"' + numbers_or_file + '"');
+Sensor Sensor::stated_by(const std::string& source) const {
+  Sensor sensor = *this;
+  for (std::optional<Calibration>* camera : {&sensor.depth_camera, &sensor.color_camera}) {
+    if (*camera && (*camera)->source.empty()) (*camera)->source = source;
   }
-  const Path file = numbers_or_file;
-  const std::string extension = lower_case(file.extension());
-  if (extension != ".json" && extension != ".yml" && extension != ".yaml")
-    return camera_of(read_numbers(file), file.string());
-  try {
-    return camera_of(matrix_in(Document(file).root(), file.string(), own_key), file.string());
-  } catch (const Json::exception&) {
-    fail("cannot read {}: its camera matrix is incomplete, or is not made of numbers", file.string());
-  }
-}
-
-Sensor read_sensor(const Path& file) {
-  const Json root = Document(file).root();
-  const auto camera = [&](const char* key) {
-    return root.contains(key) ? std::optional(camera_of(numbers_at(root, key, 4), file.string()))
-                              : std::nullopt;
-  };
-  try {
-    Sensor sensor{camera("depth_intrinsics"), camera("color_intrinsics")};
-    if (root.contains("depth_units_per_metre"))
-      sensor.units_per_metre = root["depth_units_per_metre"].get<double>();
-    return sensor;
-  } catch (const Json::exception&) {
-    fail("cannot read {}: its intrinsics or its unit are not numbers", file.string());
-  }
+  if (units_per_metre && unit_source.empty()) sensor.unit_source = source;
+  if (color_from_depth && extrinsics_source.empty()) sensor.extrinsics_source = source;
+  return sensor;
 }
 
 Sensor Sensor::or_else(const Sensor& other) const {
-  return {depth_camera ? depth_camera : other.depth_camera, color_camera ? color_camera : other.color_camera,
-          units_per_metre ? units_per_metre : other.units_per_metre};
+  Sensor sensor = *this;
+  const auto overrule = [&](const std::string& source, const std::string& other_source,
+                            const std::string& what) {
+    const std::string sentence = fmt::format("{} overrules {}, which gives {}", source, other_source, what);
+    if (std::ranges::count(sensor.contradictions, sentence) == 0) sensor.contradictions.push_back(sentence);
+  };
+  for (const auto& [field, which] :
+       {std::pair(&Sensor::depth_camera, "depth"), {&Sensor::color_camera, "colour"}}) {
+    std::optional<Calibration>& own = sensor.*field;
+    const std::optional<Calibration>& theirs = other.*field;
+    if (!own) own = theirs;
+    if (const std::string what = own && theirs ? difference_between(*own, *theirs) : ""; !what.empty())
+      overrule(own->source, theirs->source, fmt::format("the {} camera {}", which, what));
+  }
+  if (!units_per_metre) {
+    sensor.units_per_metre = other.units_per_metre;
+    sensor.unit_source = other.unit_source;
+  } else if (other.units_per_metre && std::abs(*other.units_per_metre / *units_per_metre - 1) > kSameValue) {
+    overrule(unit_source, other.unit_source, fmt::format("{:g} depth units a metre", *other.units_per_metre));
+  }
+  if (!color_from_depth) {
+    sensor.color_from_depth = other.color_from_depth;
+    sensor.extrinsics_source = other.extrinsics_source;
+  } else if (other.color_from_depth && !other.color_from_depth->isApprox(*color_from_depth, kSameValue)) {
+    overrule(extrinsics_source, other.extrinsics_source, "other extrinsics");
+  }
+  return sensor;
 }
 
 void Sensor::require_complete() const {
@@ -101,34 +118,52 @@ void Sensor::require_complete() const {
           "millimetres");
 }
 
-geometry::RgbdFrame Sensor::frame(Image color, const RawDepth& depth, const std::string& name) const {
+// A phone stores both images as its sensor lies and tags only the colour; a converter may turn both. Their
+// shapes tell which it is. After a half turn or a mirror they cannot, but their edges can.
+Capture Sensor::frame(Image color, const RawDepth& depth, const std::string& name,
+                      const Orientation& orientation) const {
+  constexpr double kClearLead = 0.04;  // Of `edge_correlation`: about four times what chance gives.
   require_complete();
   require(std::min({depth.width, depth.height, color.width, color.height}) >= 16,
           "{}: a frame needs at least 16 x 16 pixels", name);
-  const Camera camera = depth_camera.value_or(Camera{});
-  const double stretch = 1.0 * color.width * depth.height / color.height / depth.width;
-  require(color_camera || std::abs(stretch - 1) < 0.01,
-          "{} is {} x {} and its colour image {} x {}, so the two cameras differ: give --color-intrinsics",
-          name, depth.width, depth.height, color.width, color.height);
-  const Camera for_color = color_camera.value_or(camera.cropped(depth.whole(), color.width, color.height));
-  require_fit(camera, depth.width, depth.height, "depth", name);
-  require_fit(for_color, color.width, color.height, "colour", name);
-
-  geometry::DepthImage metres{depth.width, depth.height};
-  const auto unit = static_cast<float>(1 / units_per_metre.value_or(1));
-  std::ranges::transform(depth.values, metres.values.begin(), [=](std::uint16_t units) {
-    return unit * static_cast<float>(units == 65535 ? 0 : units);
-  });
-  const double median = median_depth(metres);
-  require(median == 0 || (median >= 0.02 && median <= 100),
-          "{}: at {:g} units a metre, its median depth is {:.3g} m; --depth-scale is 1000 for millimetres",
-          name, 1 / unit, median);
-  return {std::move(color), std::move(metres), for_color, camera};
+  geometry::DepthImage metres = in_metres(depth, units_per_metre.value_or(1), name);
+  const int alike =
+      (color.width - color.height) * (depth.width - depth.height);  // Negative if one is portrait.
+  if (orientation.exif == 1 || (orientation.swaps_sides() && alike != 0)) {
+    return capture_of(*this, std::move(color), std::move(metres), name, orientation,
+                      orientation.swaps_sides() && alike < 0);
+  }
+  const Capture as_stored = capture_of(*this, color, metres, name, orientation, true);
+  const Capture upright = capture_of(*this, color, metres, name, orientation, false);
+  const double lead = edge_correlation(as_stored) - edge_correlation(upright);
+  require(
+      std::abs(lead) > kClearLead,
+      "{}: its colour image has the EXIF orientation {}, and nothing shows whether the depth lies as that "
+      "image is stored or as it is shown; save both the same way up, without the tag",
+      name, orientation.exif);
+  return lead > 0 ? as_stored : upright;
 }
 
-geometry::RgbdFrame Sensor::load(const Path& color, const Path& depth) const {
+Capture Sensor::load(const Path& color, const Path& depth) const {
   const RawDepth units = load_depth(depth);
-  return frame(load_image(color), units, depth.string());
+  Photograph photograph = load_photograph(color);
+  return frame(std::move(photograph.image), units, depth.string(), photograph.orientation);
+}
+
+Capture Sensor::load(const Path& color) const {
+  const std::optional<Calibration>& stated = color_camera ? color_camera : depth_camera;
+  require(stated.has_value(), "the camera's intrinsics are not stated: give --intrinsics FX,FY,CX,CY");
+  const auto [image, orientation] = load_photograph(color);
+  const Calibration camera =
+      stated.value_or(Calibration{}).for_image(image.width, image.height, color.string(), orientation);
+  return {{undistort(image, camera, camera.distortion), {}, camera, camera}, camera, camera};
+}
+
+Sensor sensor_beside(const Path& file) {
+  Path folder = absolute(file).parent_path();
+  if (lower_case(folder.filename()) == "depth") folder = folder.parent_path();
+  const std::optional<Path> found = find_entry(list_folder(folder), "camera.json");
+  return found ? read_sensor(*found) : Sensor{};
 }
 
 void save_view(const Path& folder, int number, const geometry::RgbdView& view,

@@ -10,7 +10,7 @@ namespace posegrad::data {
 struct RgbdRecord {
   std::string name;  ///< The colour image's file, or a frame of a .sens file.
   double time = 0;   ///< Seconds; the frame's number where the format has no clock.
-  std::function<Image()> color{};
+  std::function<Photograph()> color{};
   std::function<RawDepth()> depth{};
   std::optional<geometry::Pose> world_from_camera{};
 };
@@ -20,9 +20,13 @@ struct RgbdSequence {
   std::string layout;
   Sensor sensor{};
   std::vector<RgbdRecord> records{};
-  std::vector<Skipped> skipped{};  ///< Frames without one of their images, and poses that cannot be used.
+  /// Frames without one of their images, files that collide with a frame's, and poses that cannot be used.
+  std::vector<Skipped> skipped{};
+  std::vector<Path> text_files{};  ///< Its lists and calibrations.
 
-  geometry::RgbdFrame load(size_t index) const;
+  Capture load(size_t index) const;
+  /// The colour images' intrinsics, if they are stated, for those who use them without depth.
+  std::optional<geometry::Camera> color_camera() const;
   /// The last fifth is never trained on.
   size_t first_held_out() const { return records.size() - records.size() / 5; }
 };
@@ -32,7 +36,10 @@ struct RgbdSequence {
 /// In a folder with a TrainSplit.txt, `training` keeps to the sequences that it lists.
 std::vector<RgbdSequence> read_sequences(const Path& path, const Sensor& stated = {}, bool training = false);
 
-/// The same, but it returns nothing where there is no sequence.
+/// The one sequence at `path`, to be tracked: its poses are not read.
+RgbdSequence read_recording(const Path& path, const Sensor& stated = {});
+
+/// `read_sequences`, but it returns nothing where there is no sequence.
 std::vector<RgbdSequence> find_sequences(const Path& path, const Sensor& stated = {}, bool training = false);
 
 }  // namespace posegrad::data

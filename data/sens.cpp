@@ -65,11 +65,11 @@ struct Packed {
 
   std::string bytes() const { return SensCursor(file, start).bytes(size); }
 
-  Image color() const {
-    if (codec != raw) return decode_image(bytes(), name);
+  Photograph color() const {
+    if (codec != raw) return decode_photograph(bytes(), name);
     require(size == size_t{3} * width * height, "cannot read {}: its colour image is damaged", name);
     const std::string pixels = bytes();
-    return {width, height, {pixels.begin(), pixels.end()}};
+    return {{width, height, {pixels.begin(), pixels.end()}}, {}};
   }
 
   RawDepth depth() const {
@@ -88,19 +88,19 @@ struct Packed {
 
 }  // namespace
 
-RgbdSequence read_sens(const Path& file) {
+RgbdSequence read_sens(const Path& file, Poses poses) {
   SensCursor cursor(file);
   const auto version = cursor.next<std::uint32_t>();
   require(version == 4, "cannot read {}: it is not a .sens file of version 4", file.string());
   cursor.skip(cursor.next<std::uint64_t>());  // The sensor's name.
-  const auto next_camera = [&] {
-    const Eigen::Matrix4d k = cursor.matrix();
-    cursor.matrix();  // Its extrinsics.
-    return camera_of({k(0, 0), k(1, 1), k(0, 2), k(1, 2)}, file.string());
-  };
   RgbdSequence sequence{"ScanNet .sens"};
-  sequence.sensor.color_camera = next_camera();
-  sequence.sensor.depth_camera = next_camera();
+  std::vector<Eigen::Matrix4d> extrinsics;
+  for (std::optional<Calibration>* camera : {&sequence.sensor.color_camera, &sequence.sensor.depth_camera}) {
+    const Eigen::Matrix4d k = cursor.matrix();
+    *camera = camera_of({k(0, 0), k(1, 1), k(0, 2), k(1, 2)}, file.string());
+    extrinsics.push_back(cursor.matrix());
+  }
+  sequence.sensor.color_from_depth = extrinsics_between(extrinsics[0], extrinsics[1], file.string());
   const auto codecs = cursor.next<std::array<std::int32_t, 2>>();
   require(codecs[0] >= raw && codecs[0] <= jpeg && codecs[1] >= raw && codecs[1] <= zlib_or_png,
           "cannot read {}: its codecs are {} and {}, not raw, PNG or JPEG colour with raw or zlib depth",
@@ -110,6 +110,7 @@ RgbdSequence read_sens(const Path& file) {
           "cannot read {}: its images' sides ({}) are not from 1 to {}", file.string(),
           fmt::join(sizes, ", "), Image::kMostSide);
   sequence.sensor.units_per_metre = cursor.next<float>();
+  sequence.sensor = sequence.sensor.stated_by(file.string());
 
   const auto frames = cursor.next<std::uint64_t>();
   for (std::uint64_t i = 0; i < frames; ++i) {
@@ -121,7 +122,7 @@ RgbdSequence read_sens(const Path& file) {
     const Packed depth{file, name, codecs[1], sizes[2], sizes[3], cursor.skip(numbers[3]), numbers[3]};
     sequence.records.push_back(
         {name, static_cast<double>(i), [color] { return color.color(); }, [depth] { return depth.depth(); }});
-    label_last_record(sequence, pose, name);
+    if (poses == Poses::read) label_last_record(sequence, pose, name);
   }
   return sequence;
 }

@@ -15,7 +15,7 @@ foreach(folder cases commands interop matching report run)
   file(GLOB group ${folder}/*.cpp)
   set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
-set_source_files_properties(command_line.cpp machine_options.cpp options.cpp PROPERTIES UNITY_GROUP options)
+set_source_files_properties(command_line.cpp machine_options.cpp options.cpp sensor_options.cpp PROPERTIES UNITY_GROUP options)
 
 add_executable(posegrad main.cpp)
 target_link_libraries(posegrad PRIVATE posegrad_experiments posegrad::posegrad posegrad_options)

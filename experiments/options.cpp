@@ -5,6 +5,12 @@
 namespace posegrad::experiments {
 namespace {
 
+/// As settings keep it, to be found from any folder. After a link, ".." is not the folder before.
+std::string full_path(const std::string& given) {
+  const Path path = absolute(Path(given));
+  return std::ranges::count(path, Path("..")) > 0 ? weakly_canonical(path) : path.lexically_normal();
+}
+
 /// Adds the options of one group.
 struct SettingOptions {
   CLI::App& command;
@@ -21,6 +27,10 @@ struct SettingOptions {
         .add_option_function<T>(
             "--" + name, [*this, name](const T& given) { place_of(name) = given; }, help)
         ->group(group);
+  }
+  void path(const std::string& name, const std::string& help) const {
+    const auto store = [*this, name](const std::string& given) { place_of(name) = full_path(given); };
+    command.add_option_function<std::string>("--" + name, store, help)->group(group);
   }
   template <class T>
   void number(const std::string& name, double least, double most, const std::string& help) const {
@@ -40,13 +50,7 @@ struct SettingOptions {
 constexpr double kMostSteps = 1e9;
 
 void add_data_settings(const SettingOptions& add) {
-  const auto store = [&choices = add.choices](const std::string& folder) {
-    choices["data"] = absolute(Path(folder)).lexically_normal();
-  };
-  add.command
-      .add_option_function<std::string>(
-          "--data", store, "A BOP, T-LESS, 7-Scenes, Cambridge, TUM or ScanNet folder, or a list of poses")
-      ->group(add.group);
+  add.path("data", "A BOP, T-LESS, 7-Scenes, Cambridge, TUM or ScanNet folder, or a list of poses");
   add.number<int>("object", 1, 999999, "The object's id, where the data holds several");
   add.named<data::SplitRule>(
       "split", "What is held out: a random fifth, every fifth block of ten frames, or bands of elevation");
@@ -62,7 +66,7 @@ void add_data_settings(const SettingOptions& add) {
 
 void add_network_settings(const SettingOptions& add) {
   add.named<models::Backbone>("backbone", "googlenet unless given");
-  add.value<std::string>("pretrained", "A ResNet-18 in safetensors, from timm or torchvision, to start from");
+  add.path("pretrained", "A ResNet-18 in safetensors, from timm or torchvision, to start from");
   add.number<int>("size", 32, 1024, "The input's side, in pixels");
   add.number<double>("width", 0.01, 4, "Scales every layer's channels");
   add.flag("batch-norm", "Batch norm in every convolution, in place of LRN");
@@ -137,12 +141,16 @@ void add_sensor_options(CLI::App& command, SensorOptions& sensor) {
   command.add_option("--depth-scale", sensor.depth_scale, "Depth units in a metre: 1000 for millimetres")
       ->check(between(1e-9, 1e9))
       ->group("Sensor");
+  command
+      .add_option("--color-from-depth", sensor.color_from_depth,
+                  "The extrinsics in metres, if the two cameras are apart: a 3x4 matrix's numbers, or a file")
+      ->group("Sensor");
 }
 
 void add_matcher_settings(CLI::App& command, Json& choices) {
   const SettingOptions data{command, choices, "Data"};
   const auto store_folders = [&choices](std::vector<std::string> folders) {
-    for (std::string& folder : folders) folder = absolute(Path(folder)).lexically_normal();
+    for (std::string& folder : folders) folder = full_path(folder);
     choices["data"] = folders;
   };
   command
@@ -162,7 +170,7 @@ void add_matcher_settings(CLI::App& command, Json& choices) {
   add.named<MatcherRecipe>("recipe", "The model, and the defaults of all these options; dense unless given");
   add.number<int>("size", 32, 1024, "The input's width, in pixels");
   add.number<double>("width", 0.01, 4, "Scales the channels of paper and relposenet");
-  add.value<std::string>("start", "A model file or run that gives the first weights");
+  add.path("start", "A model file or run that gives the first weights");
   add.value<std::vector<int64_t>>("steps", "For each stage, with commas; 0 leaves one out")
       ->delimiter(',')
       ->check(between(0, kMostSteps));

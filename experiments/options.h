@@ -23,7 +23,7 @@ CLI::Option* add_enum(CLI::App& command, const std::string& name, Target& target
 /// An option for each field of `Settings`. Those that are given go into `choices`.
 void add_settings(CLI::App& command, Json& choices);
 
-/// --intrinsics, --color-intrinsics and --depth-scale.
+/// --intrinsics, --color-intrinsics, --depth-scale and --color-from-depth.
 void add_sensor_options(CLI::App& command, SensorOptions& sensor);
 
 /// An option for each field of `MatcherSettings`.

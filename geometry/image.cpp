@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "geometry/sampling.h"
+
 namespace posegrad::geometry {
 namespace {
 
@@ -64,7 +66,6 @@ Image resample(const Image& image, const Box& box, int width, int height) {
 }
 
 DepthImage resample(const DepthImage& depth, int width, int height) {
-  constexpr float kOneSurface = 0.04F;  // Of the depth.
   const std::vector<Footprint> across = footprints(0, depth.width, width, depth.width);
   DepthImage result{width, height};
   float* target = result.values.data();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "geometry/sampling.h"
+
 namespace posegrad::geometry {
 namespace {
 
@@ -11,22 +13,50 @@ Box carried(const Box& box, const Camera& from, const Camera& to) {
   return {corner.x() + 0.5, corner.y() + 0.5, box.width * to.fx / from.fx, box.height * to.fy / from.fy};
 }
 
-bool is_inside(const Eigen::Vector2f& pixel, const DepthImage& depth) {
-  return pixel.x() > -0.5F && pixel.y() > -0.5F && pixel.x() < static_cast<float>(depth.width) - 0.5F &&
-         pixel.y() < static_cast<float>(depth.height) - 0.5F;
-}
+/// Gives each pixel the colour that the colour camera sees at its point. A hole lies at the median depth.
+void project_color(const RgbdFrame& frame, RgbdView& view) {
+  const Camera& fine = frame.color_camera;
+  const double scale = std::min(std::sqrt(view.camera.fx * view.camera.fy / (fine.fx * fine.fy)), 1.0);
+  const auto scaled = [&](int side) { return std::max(static_cast<int>(std::lround(scale * side)), 2); };
+  const Box whole = frame.color.whole();
+  const Image color = resample(frame.color, whole, scaled(frame.color.width), scaled(frame.color.height));
+  const Camera camera = fine.cropped(whole, color.width, color.height);
+  const Eigen::Isometry3f color_from_depth = frame.color_from_depth.cast<float>();
+  const auto usual = static_cast<float>(std::max(median_depth(view.depth), kCentimetre));
+  view.color = {view.depth.width, view.depth.height};
+  for (int y = 0; y < view.depth.height; ++y) {
+    for (int x = 0; x < view.depth.width; ++x) {
+      const Vector3f point = view.camera.lift(static_cast<float>(x), static_cast<float>(y),
+                                              view.depth(x, y) > 0 ? view.depth(x, y) : usual);
+      view.color.set(x, y, color_at(camera.project<float>(color_from_depth * point), color));
+    }
+  }
 
-float nearest_depth(const Eigen::Vector2f& pixel, const DepthImage& depth) {
-  return depth(static_cast<int>(std::lrint(pixel.x())), static_cast<int>(std::lrint(pixel.y())));
+  // The box inside the colour image's corners.
+  Eigen::Matrix<double, 4, 2> corners;
+  for (const int i : {0, 1, 2, 3}) {
+    const Vector3d corner =
+        fine.lift<double>((i % 2 == 0 ? 0 : whole.width) - 0.5, (i < 2 ? 0 : whole.height) - 0.5, usual);
+    corners.row(i) = view.camera.project<double>(frame.color_from_depth.inverse() * corner).array() + 0.5;
+  }
+  for (auto axis : corners.colwise()) std::sort(axis.begin(), axis.end());
+  view.colored = {corners(1, 0), corners(1, 1), corners(2, 0) - corners(1, 0), corners(2, 1) - corners(1, 1)};
 }
 
 }  // namespace
 
 RgbdView view_of(const RgbdFrame& frame, int width, int height) {
-  const Camera camera = frame.depth_camera.cropped(frame.depth.whole(), width, height);
-  const Box seen = carried(frame.depth.whole(), frame.depth_camera, frame.color_camera);
-  return {camera, resample(frame.color, seen, width, height), resample(frame.depth, width, height),
-          carried(frame.color.whole(), frame.color_camera, camera)};
+  RgbdView view{frame.depth_camera.cropped(frame.depth.whole(), width, height),
+                {},
+                resample(frame.depth, width, height)};
+  if (frame.color_from_depth.matrix().isIdentity()) {
+    const Box seen = carried(frame.depth.whole(), frame.depth_camera, frame.color_camera);
+    view.color = resample(frame.color, seen, width, height);
+    view.colored = carried(frame.color.whole(), frame.color_camera, view.camera);
+  } else {
+    project_color(frame, view);
+  }
+  return view;
 }
 
 RgbdView view_of(const RgbdFrame& frame, int pixels) {
@@ -46,22 +76,14 @@ RgbdView turned(const RgbdView& view, const Matrix3d& turned_from_view, const Ca
                 int height) {
   const Eigen::Matrix3f homography =
       (view.camera.matrix() * turned_from_view.transpose() * camera.matrix().inverse()).cast<float>();
-  const Eigen::Vector2f last(static_cast<float>(view.depth.width) - 1.001F,
-                             static_cast<float>(view.depth.height) - 1.001F);
   RgbdView result{camera, {width, height}, {width, height}};
   for (int y = 0; y < height; ++y) {
     for (int x = 0; x < width; ++x) {
       const Vector3f ray = homography * Eigen::Vector3i(x, y, 1).cast<float>();
       const Eigen::Vector2f pixel = ray.hnormalized();
       if (ray.z() <= 0 || !is_inside(pixel, view.depth)) continue;
-      const Eigen::Vector2f kept = pixel.cwiseMax(0).cwiseMin(last);
-      result.color.set(x, y,
-                       bilinear(kept.x(), kept.y(), [&](int i, int j) { return view.color.get(i, j); }));
-      const float nearest = nearest_depth(pixel, view.depth);
-      const float smooth = bilinear(kept.x(), kept.y(), [&](int i, int j) {
-        return std::abs(view.depth(i, j) - nearest) < 0.04F * nearest ? view.depth(i, j) : nearest;
-      });
-      result.depth(x, y) = smooth / ray.z();
+      result.color.set(x, y, color_at(pixel, view.color));
+      result.depth(x, y) = depth_at(pixel, view.depth) / ray.z();
     }
   }
   return result;

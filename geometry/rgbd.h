@@ -4,12 +4,13 @@
 
 namespace posegrad::geometry {
 
-/// What an RGB-D sensor gives. The two cameras may differ in intrinsics and size, and are taken to be at the
-/// same place.
+/// What an RGB-D sensor gives, as pinhole images. The two cameras may differ in intrinsics, size and place.
 struct RgbdFrame {
   Image color;
   DepthImage depth;
   Camera color_camera, depth_camera;
+  /// The extrinsics. They hold a mirror if only one of the images is mirrored.
+  Pose color_from_depth = Pose::Identity();
 };
 
 /// Colour and depth on the same pixels.

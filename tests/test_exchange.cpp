@@ -116,7 +116,9 @@ TEST_SUITE("exchange") {
         {"list.txt", "seq1/a2.png 1 2 3 1 0 0 0\nseq1/a3.png 1 2 3 1 0 0 0\n",
          [](const Path& file) { data::read_dataset(file); }},
         {"groundtruth.txt", "# t\n0.99 0 0 0 0 0 0 1\n1.01 1 0 0 0 0 0 1\n",
-         [](const Path& file) { data::find_sequences(file.parent_path()); }},
+         [](const Path& file) {
+           require(data::find_sequences(file.parent_path())[0].skipped.empty(), "named");
+         }},
         {"r.csv", "scene_id,im_id,obj_id,score,R,t,time\n1,2,3,1,\"1 0 0 0 1 0 0 0 1\",1 2 3,-1\n",
          data::read_bop_results},
         {"k.yml", "K: {data: [50, 0, 3, 0, 50, 2, 0, 0, 1]}\n",

@@ -1,6 +1,10 @@
 // RGB-D files, and the commands that read them.
 
+#include <fcntl.h>
 #include <stb_image_write.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "data/pair_list.h"
@@ -89,10 +93,6 @@ Reply register_pair(const std::string& options,
   return run(fmt::format("register --json --device cpu --intrinsics {},{},{},{} {}", k.fx, k.fy, k.cx, k.cy,
                          options),
              more);
-}
-
-Reply align(const std::string& table) {
-  return run("align --json --device cpu", {put(new_folder() / "matches.csv", table)});
 }
 
 Reply train_matcher(const Path& out, const std::string& options) {
@@ -186,7 +186,8 @@ TEST_SUITE("rgbd") {
     const Pose pose = *sequence.records[0].world_from_camera;
     CHECK(pose.translation().x() == doctest::Approx(0.5).epsilon(1e-4));
     CHECK(pose.linear().isApprox(geometry::rotation_by({0, 0, 45 * geometry::kDegree}), 1e-4));
-    CHECK(sequence.load(0).depth(5, 5) == doctest::Approx(2));
+    CHECK(sequence.load(0).depth(320, 240) == doctest::Approx(2));
+    CHECK(sequence.load(0).depth(5, 5) == 0);  // The lens shows less than a pinhole would.
     CHECK(sequence.sensor.depth_camera->fx == 520.9);
 
     // Anyone's recording may have this layout.
@@ -279,10 +280,13 @@ TEST_SUITE("rgbd") {
   TEST_CASE("a sequence becomes a TUM trajectory, without its damaged frame") {
     const Path folder = copy_of(room_folder());
     cut_short(folder / "frame-000002.depth.png");
+    cut_short(folder / "frame-000001.pose.txt");
+    copy_file(folder / "frame-000000.color.png", folder / "frame-000000 (3).color.png");
     const Reply reply =
         run("register --json --device cpu", {"--sequence", folder, "--trajectory", folder / "out.txt"});
     CHECK(reply.code == 1);
     CHECK(reply.json()["troubles"].size() == 1);
+    check_holds(reply.json()["skipped"].at(0)["file"], "(3)");
     const std::vector<data::Line> lines = data::read_lines(folder / "out.txt");
     REQUIRE(lines.size() == 4);
     CHECK(lines[2].words.size() == 8);
@@ -297,31 +301,47 @@ TEST_SUITE("rgbd") {
     CHECK(read_file(folder / "out.txt").find(" \n") == std::string::npos);
   }
 
-  TEST_CASE("align uses weights once, however the table was saved") {
-    const std::string header = "target_x,target_y,target_z,source_x,source_y,source_z,weight\n";
-    const Reply clean = align(header +
-                              "1,0,0,1,0,0,1\n-1,0,0,-1,0,0,1\n-1,0,0,0,1,0,0.5\n1,0,0,0,-1,0,0.5\n0,0,1,0,0,"
-                              "1,1\n0,0,-1,0,0,-1,1\nnan,,0,0,0,0,0\n");
-    CHECK(clean.code == 0);
-    CHECK(clean.json()["T_target_from_source"].get<Pose>().linear().isApprox(
-        geometry::rotation_by({0, 0, std::atan(0.5)}), 1e-12));
-    CHECK(align("\xEF\xBB\xBFMatches;;\r\n\r\nWeight;\"Target_X\";target "
-                "y;target_z;source_x;source_y;source_z;note\r\n1;1;0;0;1;0;0;\"a;b\"\r\n1;-1;0;0;-1;0;0\r\n"
-                "0,5;-1;0;0;0;1;0\r\n;;;\r\n0,5;1;0;0;0;-1;0\r\n1;0;0;1;0;0;1\r\n1;0;0;-1;0;0;-1")
-              .out == clean.out);
+  TEST_CASE("register shows the median depth, and where each of the sensor's values came from") {
+    const Json right = register_pair("--depth-scale 1000").json();
+    CHECK(right["median_depth"] == median_depth(data::read_sequences(room_folder())[0].load(0).depth));
+    CHECK(right["sensor"]["depth_camera"]["source"] == "--intrinsics");
+    CHECK(right["sensor"]["contradictions"].empty());
+    const Json tenfold = register_pair("--depth-scale 100").json();
+    CHECK(tenfold["median_depth"] == doctest::Approx(10 * right["median_depth"].get<double>()));
+    check_holds(tenfold["sensor"]["contradictions"].at(0), "camera.json, which gives 1000 depth units");
 
-    const Reply huge =
-        align(header + "0,1e200,0,1e200,0,0,1\n-1e200,0,0,0,1e200,0,1\n0,0,1e200,0,0,1e200,1\n");
-    CHECK(huge.json()["T_target_from_source"][1][0] == doctest::Approx(1));
-    const Reply line = align(header + "0,0,0,1,0,0,1\n0,0,1,1,0,1,1\n0,0,2,1,0,2,1\n");
-    CHECK(line.code == 1);
-    CHECK(line.json()["status"] == "degenerate");
-    CHECK(align(header + "0,0,0,1,0,0,0\n").json()["status"] == "failed");
-    check_holds(align(header + "0,0,0,1,0,0,-1\n").errors, "matches.csv:2");
-    check_holds(align(header + "0,0,0,1,x,0,1\n").errors, "source_y");
-    check_holds(align(header + "0,5,0,0,1,0,0,1\n").errors, "8 cells");
-    check_holds(align(header + "# A comment, with a comma\n#N/A,0,0,1,0,0,1\n").errors, "matches.csv:3");
-    check_holds(align("x,y,z\n").errors, "target_x");
+    const Reply sequence = run("register --device cpu --stride 9 --intrinsics 99,99,160,120",
+                               {"--sequence", room_folder(), "--trajectory", new_folder() / "out.txt"});
+    check_holds(sequence.out, "at 1000 units a metre, from " + (room_folder() / "camera.json").string());
+    check_holds(
+        data::read_recording(room_folder(), {geometry::Camera{99, 99, 160, 120}}).sensor.contradictions.at(0),
+        "gives the depth camera");
+  }
+
+  TEST_CASE("an interrupted sequence leaves the whole trajectory alone, and says that it is partial") {
+    const Path folder = copy_of(room_folder());
+    for (int i = 5; i < 400; ++i) {
+      for (const char* kind : {"color", "depth"})
+        create_symlink(fmt::format("frame-{:06}.{}.png", i % 2, kind),
+                       folder / fmt::format("frame-{:06}.{}.png", i, kind));
+    }
+    // A pipe in a frame's place tells when the program has come that far.
+    const Path pipe = folder / "frame-000002.depth.png";
+    remove(pipe);
+    REQUIRE(mkfifo(pipe.c_str(), 0600) == 0);
+    const Path out = new_folder();
+    const std::string whole = "# timestamp tx ty tz qx qy qz qw\n0 0 0 0 0 0 0 1\n";
+    put(out / "poses.txt", whole);
+    const int status = interrupt(
+        fmt::format(
+            "register --json --device cpu --sequence '{0}' --trajectory '{1}/poses.txt' > '{1}/reply.json'",
+            folder.string(), out.string()),
+        SIGINT, [&] { return close(open(pipe.c_str(), O_WRONLY | O_NONBLOCK)) == 0; });
+    CHECK(WEXITSTATUS(status) == 130);
+    CHECK(read_file(out / "poses.txt") == whole);
+    const Json reply = Json::parse(read_file(out / "reply.json"));
+    CHECK(reply["status"] == "interrupted");
+    CHECK(reply["poses"] == data::read_lines(out / "poses.partial.txt").size());
   }
 
   TEST_CASE("each stage trains only its own part, and every recipe can be scored") {

@@ -1,13 +1,13 @@
-#include "autograd/geometry_ops.h"
 #include "data/table.h"
 #include "experiments/commands/commands.h"
+#include "models/point_alignment.h"
 
 namespace posegrad::experiments {
 
 Answer AlignCommand::operator()(Device device) const {
   const std::vector<std::string> columns{"target_x", "target_y", "target_z",
                                          "source_x", "source_y", "source_z"};
-  const data::Table table(file, columns);
+  const data::Table table(file, columns, {"weight"});
   const auto count = static_cast<int64_t>(table.rows());
   require(count > 0, "{} has no matches under its header", file.string());
   Eigen::Matrix<double, 6, Eigen::Dynamic> points = Eigen::MatrixXd::Zero(6, count);
@@ -22,40 +22,25 @@ Answer AlignCommand::operator()(Device device) const {
             "cannot use {}: a coordinate is not finite; a weight of 0 leaves the match out",
             table.place(row));
   }
-  // Powers of two change no digit, and keep every square in range.
-  const auto power_near = [](double largest) { return largest > 0 ? std::ldexp(1, std::ilogb(largest)) : 1; };
-  const double unit = power_near(points.cwiseAbs().maxCoeff());
-  points /= unit;
-  weights /= power_near(weights.maxCoeff());
+  report_skipped(table.summaries());
+  if (!table.other_columns().empty())
+    fmt::print(stderr, "columns that are not used: {}\n", fmt::join(table.other_columns(), ", "));
 
-  const Var matches =
-      from_values({1, count, 6}, {points.data(), points.data() + points.size()}, DType::f64, device);
-  const RigidFit fit =
-      procrustes(matches.slice(0, 3), matches.slice(3, 3),
-                 from_values({1, count}, {weights.data(), table.rows()}, DType::f64, device));
-  geometry::Pose pose =
-      geometry::make_pose(geometry::Matrix3d::Map(values_of(fit.rotation.value()).data()).transpose(),
-                          geometry::Vector3d::Map(values_of(fit.translation.value()).data()));
-  const Eigen::VectorXd squares =
-      (points.topRows<3>() - pose * Eigen::Matrix3Xd(points.bottomRows<3>())).colwise().squaredNorm();
-  const double residual = unit * std::sqrt(squares.dot(weights) / weights.sum());
-  pose.translation() *= unit;
-
-  const Status status = statuses_of(fit.status)[0];
-  const std::string reason = status == Status::ok ? ""
-                             : status == Status::failed
-                                 ? "every weight is 0"
-                                 : "the points leave a turn free, as points on one line do";
+  const models::PointAlignment fit =
+      models::align_points(points.topRows<3>(), points.bottomRows<3>(), weights, device);
+  const std::string reason = fit.outlier ? table.place(*fit.outlier) + ": " + fit.reason : fit.reason;
   const auto used = (weights.array() > 0).count();
-  return {{{"status", status},
+  return {{{"status", fit.status},
            {"reason", reason},
-           {"T_target_from_source", pose},
-           {"residual", residual},
-           {"matches", used}},
+           {"T_target_from_source", fit.target_from_source},
+           {"residual", fit.residual},
+           {"matches", used},
+           {"skipped", json_of(table.summaries())}},
           fmt::format("{}\nT_target_from_source, in the file's unit:{}\nResidual: {:.6g}, the weighted RMS "
                       "over {} matches",
-                      describe_verdict(status, reason), describe_matrix(pose.matrix()), residual, used),
-          status == Status::ok ? Answer::success : Answer::untrustworthy};
+                      describe_verdict(fit.status, reason), describe_matrix(fit.target_from_source.matrix()),
+                      fit.residual, used),
+          fit.status == Status::ok ? Answer::success : Answer::untrustworthy};
 }
 
 }  // namespace posegrad::experiments

@@ -9,11 +9,18 @@ using PairSets = std::vector<std::pair<std::string, std::vector<data::ListedPair
 
 std::vector<data::ListedPair> pairs_in(const Path& path, const EvalPairsCommand& command) {
   const data::Sensor sensor = command.sensor.stated();
-  if (data::lower_case(path.extension()) == ".csv") return data::read_pair_list(path, sensor);
-  if (command.gaps.empty() && !command.held_out && exists(path / "pairs.csv"))
-    return data::read_pair_list(path / "pairs.csv", sensor);
   std::vector<data::ListedPair> pairs;
+  const bool is_list = data::lower_case(path.extension()) == ".csv";
+  if (is_list || (command.gaps.empty() && !command.held_out && exists(path / "pairs.csv"))) {
+    std::vector<data::Skipped> skipped;
+    const Path list = is_list ? path : path / "pairs.csv";
+    pairs = data::read_pair_list(list, sensor, &skipped);
+    report_contradictions(sensor.or_else(data::sensor_beside(list)));
+    report_skipped(skipped);
+    return pairs;
+  }
   for (const data::RgbdSequence& sequence : data::read_sequences(path, sensor)) {
+    report_contradictions(sequence.sensor);
     report_skipped(sequence.skipped);
     std::ranges::move(pairs_along(sequence, command.gaps.empty() ? std::vector{20, 50, 80} : command.gaps,
                                   command.per_gap, command.held_out ? sequence.first_held_out() : 0),

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "data/outputs.h"
 #include "experiments/commands/commands.h"
 #include "experiments/matching/matcher_training.h"
 #include "experiments/report/match_pictures.h"
@@ -72,47 +73,67 @@ std::string tum_line(double time, const geometry::Pose& world_from_camera) {
                      fmt::join(rotation.normalized().coeffs(), " "));
 }
 
+/// Reads and prepares several frames side by side, and tracks them in turn.
+std::vector<models::Tracker::Step> track_records(const data::RgbdSequence& sequence,
+                                                 const std::vector<size_t>& records,
+                                                 const models::Registrar& registrar,
+                                                 models::Tracker& tracker) {
+  std::vector<geometry::RgbdFrame> frames(records.size());
+  std::vector<models::Tracker::Step> steps(records.size(), {Status::ok, ""});
+  for_each_job(records.size(), [&](size_t i) {
+    try {
+      frames[i] = sequence.load(records[i]);
+    } catch (const Error& error) {
+      steps[i] = {Status::failed, error.what()};
+    }
+  });
+  std::vector<const geometry::RgbdFrame*> readable;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    if (steps[i].status == Status::ok) readable.push_back(&frames[i]);
+  }
+  std::vector<models::Registrar::Prepared> prepared = registrar.prepare(readable);
+  for (size_t next = 0; models::Tracker::Step & step : steps) {
+    if (step.status == Status::ok) step = tracker.track(std::move(prepared[next++]));
+  }
+  return steps;
+}
+
+/// Where the poses of an interrupted run go, so that they never pass for a whole trajectory or replace one.
+Path partial_trajectory(const Path& trajectory, const std::vector<Path>& inputs) {
+  if (exists(trajectory) && !is_regular_file(trajectory)) return trajectory;  // A pipe holds nothing to lose.
+  const Path partial = Path(trajectory).replace_extension(".partial" + trajectory.extension().string());
+  data::prepare_outputs({{partial, data::Output::trajectory}}, inputs);
+  return partial;
+}
+
 Answer register_sequence(const RegisterCommand& command, const Compute& compute) {
-  std::vector<data::RgbdSequence> sequences = data::read_sequences(command.sequence, command.sensor.stated());
-  require(sequences.size() == 1, "{} holds {} sequences: name one of them", command.sequence.string(),
-          sequences.size());
-  const data::RgbdSequence& sequence = sequences[0];
+  constexpr size_t kMostShown = 10;
+  const data::RgbdSequence sequence = data::read_recording(command.sequence, command.sensor.stated());
+  report_contradictions(sequence.sensor);
   report_skipped(sequence.skipped);
-  const Path& folder = command.sequence;
-  prepare_output(command.trajectory,
-                 {folder, folder / "groundtruth.txt", folder / "rgb.txt", folder / "depth.txt"});
+  std::vector<Path> inputs = command.sensor.files();
+  inputs.insert(inputs.end(), {command.sequence, command.model});
+  inputs.insert(inputs.end(), sequence.text_files.begin(), sequence.text_files.end());
+  data::prepare_outputs({{command.trajectory, data::Output::trajectory}}, inputs);
+  // If the first frame cannot be read, it is most likely the options that are wrong: so that throws.
+  const SensorReport sensor(sequence.sensor, sequence.load(0));
 
   const models::Registrar registrar = registrar_of(command.model, compute);
   models::Tracker tracker(registrar);
   const size_t count = (sequence.records.size() - 1) / command.stride + 1;
   const size_t at_once = 2 * static_cast<size_t>(kernels::thread_count());
   Progress progress("", 0, static_cast<int64_t>(count));
-  std::string lines = "# timestamp tx ty tz qx qy qz qw\n";
+  std::string lines(data::kTrajectoryHeader);
   Json troubles = Json::array();
+  size_t done = 0;
   size_t written = 0;
   Status worst = Status::ok;
   catch_stop_requests();
-  for (size_t first = 0; first < count && !stop_requested(); first += at_once) {
-    std::vector<geometry::RgbdFrame> frames(std::min(at_once, count - first));
-    std::vector<std::string> problems(frames.size());
-    for_each_job(frames.size(), [&](size_t i) {
-      try {
-        frames[i] = sequence.load((first + i) * command.stride);
-      } catch (const Error& error) {
-        if (first + i == 0) throw;  // Then it is the options that are wrong, most likely.
-        problems[i] = error.what();
-      }
-    });
-    std::vector<const geometry::RgbdFrame*> readable;
-    for (size_t i = 0; i < frames.size(); ++i) {
-      if (problems[i].empty()) readable.push_back(&frames[i]);
-    }
-    std::vector<models::Registrar::Prepared> prepared = registrar.prepare(readable);
-    for (size_t i = 0, next = 0; i < frames.size(); ++i) {
-      const data::RgbdRecord& record = sequence.records[(first + i) * command.stride];
-      const models::Tracker::Step step = problems[i].empty()
-                                             ? tracker.track(std::move(prepared[next++]))
-                                             : models::Tracker::Step{Status::failed, problems[i]};
+  while (done < count && !stop_requested()) {
+    std::vector<size_t> records;
+    for (size_t i = done; i < std::min(done + at_once, count); ++i) records.push_back(i * command.stride);
+    for (const models::Tracker::Step& step : track_records(sequence, records, registrar, tracker)) {
+      const data::RgbdRecord& record = sequence.records[done++ * command.stride];
       worst = std::max(worst, step.status);
       if (step.status != Status::ok)
         troubles.push_back({{"frame", record.name}, {"status", step.status}, {"reason", step.reason}});
@@ -120,27 +141,42 @@ Answer register_sequence(const RegisterCommand& command, const Compute& compute)
       lines += tum_line(record.time, step.world_from_camera);
       ++written;
     }
-    progress.show(static_cast<int64_t>(first + frames.size()), {}, "");
+    progress.show(static_cast<int64_t>(done), {}, "");
   }
-  write_file(command.trajectory, lines);
+  const bool whole = done == count;
+  const Path file = whole ? command.trajectory : partial_trajectory(command.trajectory, inputs);
+  write_file(file, whole ? lines : lines + fmt::format("# interrupted after {} of {} frames\n", done, count));
 
-  Answer answer{{{"status", worst},
+  Answer answer{{{"status", whole ? Json(worst) : Json("interrupted")},
                  {"frames", count},
                  {"poses", written},
                  {"troubles", troubles},
-                 {"trajectory", command.trajectory},
+                 {"skipped", json_of(sequence.skipped)},
+                 {"trajectory", file},
                  {"milliseconds", 1000 * progress.seconds()}},
-                fmt::format("Wrote world_from_camera for {} of {} frames to {}", written, count,
-                            command.trajectory.string()),
-                stop_requested()      ? Answer::interrupted
+                fmt::format("{}\n{}Wrote world_from_camera for {} of {} frames to {}", sensor.text,
+                            whole ? "" : "Interrupted. ", written, count, file.string()),
+                !whole                ? Answer::interrupted
                 : worst == Status::ok ? Answer::success
                                       : Answer::untrustworthy};
-  for (size_t i = 0; i < std::min<size_t>(troubles.size(), 10); ++i)
+  answer.json.update(sensor.json);
+  for (size_t i = 0; i < std::min(troubles.size(), kMostShown); ++i)
     answer.text += fmt::format("\n{}: {}", troubles[i]["frame"].get<std::string>(),
                                describe_verdict(troubles[i]["status"], troubles[i]["reason"]));
-  if (troubles.size() > 10)
-    answer.text += fmt::format("\nand {} more, which --json lists", troubles.size() - 10);
+  if (troubles.size() > kMostShown)
+    answer.text += fmt::format("\nand {} more, which --json lists", troubles.size() - kMostShown);
   return answer;
+}
+
+/// For a pair of files only the options count, but the user should hear if their folder says otherwise.
+data::Sensor checked_against_folder(data::Sensor sensor, const Path& depth) {
+  try {
+    sensor.contradictions = sensor.or_else(data::sensor_beside(depth)).contradictions;
+  } catch (const Error& error) {
+    fmt::print(stderr, "the options were not compared with the folder's: {}\n", error.what());
+  }
+  report_contradictions(sensor);
+  return sensor;
 }
 
 }  // namespace
@@ -151,18 +187,22 @@ Answer RegisterCommand::operator()(const Compute& compute) const {
           "give --target COLOR DEPTH and --source COLOR DEPTH, or --sequence and --trajectory");
   grow_heap_in_huge_pages();
   const data::Sensor stated = sensor.stated();
-  std::array<geometry::RgbdFrame, 2> frames;
+  std::array<data::Capture, 2> frames;
   for_each_job(2, [&](size_t side) {
     const std::vector<Path>& files = side == 0 ? target : source;
     frames.at(side) = stated.load(files.at(0), files.at(1));
   });
-  for (const Path& output : {picture, cloud})
-    prepare_output(output, {target[0], target[1], source[0], source[1]});
+  const SensorReport report(checked_against_folder(stated, target[1]), frames[0]);
+  std::vector<Path> inputs = sensor.files();
+  inputs.insert(inputs.end(), {target[0], target[1], source[0], source[1], model});
+  data::prepare_outputs({{picture, data::Output::picture}, {cloud, data::Output::cloud}}, inputs);
   const models::Registrar registrar = registrar_of(model, compute);
 
   const Stopwatch watch;
   const models::Registration result = registrar(frames[0], frames[1]);
   Answer answer = answer_for(result, 1000 * watch.seconds());
+  answer.json.update(report.json);
+  answer.text += "\n" + report.text;
   if (!picture.empty()) write_file(picture, data::encode_png(draw_matches(frames[0], frames[1], result)));
   if (!cloud.empty()) write_file(cloud, aligned_clouds(frames[0], frames[1], result.target_from_source));
   return answer;

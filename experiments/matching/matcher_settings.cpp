@@ -1,6 +1,5 @@
 #include "experiments/matching/matcher_settings.h"
 
-#include "data/text.h"
 #include "experiments/run/settings.h"
 
 namespace posegrad::experiments {
@@ -78,7 +77,8 @@ data::PairOptions MatcherSettings::pair_options() const {
 
 MatcherSettings matcher_settings(const Json& choices, const Json& stored) {
   Json json = stored.is_null() ? Json(defaults_of(choices.value("recipe", MatcherRecipe::dense))) : stored;
-  if (!stored.is_null()) require_same_settings(stored, choices, {"data", "precision", "checkpoint_every"});
+  if (!stored.is_null())
+    require_same_settings(stored, choices, {"data", "start", "precision", "checkpoint_every"});
   json.update(choices);
   MatcherSettings settings = json;
   if (settings.data.empty()) {
@@ -93,18 +93,6 @@ MatcherSettings matcher_settings(const Json& choices, const Json& stored) {
   require(settings.recipe != MatcherRecipe::dense || settings.width == 1,
           "the dense matcher has one --width");
   return settings;
-}
-
-data::Sensor SensorOptions::stated() const {
-  data::Sensor sensor;
-  if (!intrinsics.empty()) sensor.depth_camera = data::read_camera(intrinsics);
-  if (!color_intrinsics.empty())
-    sensor.color_camera = data::read_camera(color_intrinsics, "color_intrinsics");
-  if (depth_scale > 0) sensor.units_per_metre = depth_scale;
-  // A camera.json says all three.
-  return data::lower_case(Path(intrinsics).extension()) == ".json"
-             ? sensor.or_else(data::read_sensor(intrinsics))
-             : sensor;
 }
 
 }  // namespace posegrad::experiments

@@ -2,20 +2,13 @@
 
 #include "data/training_pairs.h"
 #include "experiments/run/json_types.h"
+#include "experiments/sensor_options.h"
 #include "models/heatmap_matcher.h"
 
 namespace posegrad {
 namespace experiments {
 
 enum class MatcherRecipe : std::uint8_t { dense, paper, relposenet };
-
-/// What a user says of a sensor. Empty text and 0 say nothing.
-struct SensorOptions {
-  std::string intrinsics{}, color_intrinsics{};
-  double depth_scale = 0;
-
-  data::Sensor stated() const;
-};
 
 /// A part of training with an optimiser of its own. The parts that it does not name are frozen.
 struct Stage {
