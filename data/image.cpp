@@ -20,10 +20,14 @@ StoredImage decode(std::string_view file, const std::string& name, Decode part =
 }
 
 Image to_rgb(StoredImage stored) {
-  if (stored.bits == 16) {
-    for (size_t i = 0; i < stored.samples(); ++i) stored.bytes[i] = stored.wide_sample(i) >> 8;
+  if (const int levels = stored.white > 0 ? stored.white + 1 : 1 << stored.bits; levels != 256) {
+    for (size_t i = 0; i < stored.samples(); ++i) {
+      const int sample = stored.bits == 16 ? stored.wide_sample(i) : stored.bytes[i];
+      stored.bytes[i] = std::min(levels > 256 ? sample * 256 / levels : sample * 255 / stored.white, 255);
+    }
     stored.bytes.resize(stored.samples());
   }
+  if (stored.inverted) std::ranges::transform(stored.bytes, stored.bytes.begin(), std::bit_not());
   if (stored.channels == 3) return {stored.width, stored.height, std::move(stored.bytes)};
 
   const size_t alpha = stored.channels - 1;
@@ -38,6 +42,41 @@ Image to_rgb(StoredImage stored) {
     for (size_t i = 0; i < 3; ++i) *target++ = (source[i * next_colour] * opacity + 127) / 255;
   }
   return image;
+}
+
+/// Floats as 16 bits, in steps of a power of two that put the median between 2048 and 4096. That keeps whole
+/// millimetres up to a median of 4 m. What is not positive, or over 16 times the median, may become a hole.
+RawDepth quantised(const StoredImage& stored) {
+  std::vector<float> values(stored.samples());
+  std::memcpy(values.data(), stored.bytes.data(), stored.bytes.size());
+  std::vector<double> measured;
+  std::ranges::copy_if(values, std::back_inserter(measured),
+                       [](float value) { return value > 0 && value < 1e9F; });
+  const double step = measured.empty() ? 1 : std::ldexp(1, std::ilogb(geometry::median(measured)) - 11);
+  RawDepth depth{stored.width, stored.height};
+  std::ranges::transform(values, depth.values.begin(), [&](float value) {
+    return value > 0 && value / step < 65535 ? std::lround(value / step) : 0;
+  });
+  depth = Orientation{stored.orientation}(std::move(depth));
+  depth.step = step;
+  return depth;
+}
+
+/// Depth is smooth. If it is smoother with each value's two bytes exchanged, its writer had them the wrong
+/// way.
+bool has_bytes_exchanged(const RawDepth& depth) {
+  constexpr int kRowStep = 8, kLeastEvidence = 100;
+  const auto exchanged = [](int value) { return value % 256 * 256 + value / 256; };
+  int smoother = 0, rougher = 0;
+  for (int y = 0; y < depth.height; y += kRowStep) {
+    for (int x = 1; x < depth.width; ++x) {
+      const int left = depth(x - 1, y), right = depth(x, y);
+      const int change = std::abs(exchanged(left) - exchanged(right)) - std::abs(left - right);
+      smoother += int{change < 0};
+      rougher += int{change > 0};
+    }
+  }
+  return smoother > 4 * rougher + kLeastEvidence;
 }
 
 std::string write_png(int width, int height, png_uint_32 format, const void* pixels) {
@@ -57,14 +96,9 @@ std::string write_png(int width, int height, png_uint_32 format, const void* pix
 
 }  // namespace
 
-geometry::Camera Photograph::camera(const geometry::Camera& stated) const {
-  return orientation.calibrated_as_stored(stated, image.width, image.height)
-             ? orientation(stated, image.height, image.width)
-             : stated;
-}
-
 Photograph decode_photograph(std::string_view file, const std::string& name) {
   StoredImage stored = decode(file, name);
+  require(stored.bits <= 16, "cannot read {}: it holds measurements, as depth does, and no colours", name);
   const Orientation orientation{stored.orientation};
   return {orientation(to_rgb(std::move(stored))), orientation};
 }
@@ -90,6 +124,7 @@ RawDepth load_depth(const Path& path) {
           "{} is not depth: it has colours, as a viewer's picture of depth does, and they do not give "
           "distances back; {}",
           path.string(), kAdvice);
+  if (stored.bits == 32) return quantised(stored);
   require(stored.bits == 16,
           "{} is not depth: it has 8 bits a pixel, which is too coarse and has lost its scale; {}",
           path.string(), kAdvice);
@@ -105,6 +140,9 @@ RawDepth load_depth(const Path& path) {
   require(!widened || levels.count() <= 4,
           "{} is not depth: its 16 bits were widened from 8, which is too coarse and has lost its scale; {}",
           path.string(), kAdvice);
+  require(!has_bytes_exchanged(depth),
+          "{} has each pixel's two bytes the wrong way round: PNG and PGM put the high byte first",
+          path.string());
   return Orientation{stored.orientation}(std::move(depth));
 }
 

@@ -24,7 +24,7 @@ const unsigned char* unsigned_bytes(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
-/// Of a JPEG file, or of a block that starts with "Exif".
+/// Of a block that starts with "Exif".
 int exif_orientation(std::string_view bytes) {
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
       exif_data_new_from_data(unsigned_bytes(bytes), bytes.size()), exif_data_unref);
@@ -32,6 +32,18 @@ int exif_orientation(std::string_view bytes) {
       exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
   if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
   return exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+}
+
+/// A segment is a marker, a big-endian length and its data. libexif's own search gives up at a comment.
+int jpeg_orientation(std::string_view file) {
+  constexpr unsigned char kApp1 = 0xE1, kStartOfScan = 0xDA;
+  const unsigned char* bytes = unsigned_bytes(file);
+  for (size_t at = 2; at + 4 <= file.size() && bytes[at + 1] != kStartOfScan;
+       at += 2 + 256 * bytes[at + 2] + bytes[at + 3]) {
+    if (const std::string_view data = file.substr(at + 4); bytes[at + 1] == kApp1 && data.starts_with("Exif"))
+      return exif_orientation(data);
+  }
+  return 1;
 }
 
 /// libpng checks each chunk's CRC and the pixels' Adler sum. Its simplified interface is of no use here: it
@@ -56,7 +68,8 @@ class PngReader {
     image.height = static_cast<int>(png_get_image_height(png_, info_));
     image.channels = png_get_channels(png_, info_);
     image.bits = png_get_bit_depth(png_, info_);
-    if (part == Decode::header) return true;
+    // ImageMagick puts the orientation after the pixels.
+    if (part == Decode::header && rest_.find("eXIf") == std::string_view::npos) return true;
     image.allocate();
     for (int row = 0; row < passes * image.height; ++row)
       png_read_row(png_, &image.bytes[row % image.height * png_get_rowbytes(png_, info_)], nullptr);
@@ -118,7 +131,7 @@ StoredImage decode_jpeg_or_bmp(std::string_view file, Decode part) {
       stbi_info_from_memory(unsigned_bytes(file), size, &image.width, &image.height, &image.channels) != 0,
       kUnknownFormat);
   image.height = std::abs(image.height);  // A BMP file that starts with its top row says so by the sign.
-  if (!file.starts_with("BM")) image.orientation = exif_orientation(file);
+  if (!file.starts_with("BM")) image.orientation = jpeg_orientation(file);
   if (part == Decode::header) return image;
   image.allocate();
   int ignored = 0;
@@ -143,12 +156,18 @@ StoredImage decode_pnm(std::string_view file, Decode part) {
     require(text >> value && value >= 0 && value <= 65535, kDamagedImage);
     return value;
   };
-  StoredImage image{number(), number(), file[1] == '3' || file[1] == '6' ? 3 : 1, number() > 255 ? 16 : 8};
+  StoredImage image{number(), number(), file[1] == '3' || file[1] == '6' ? 3 : 1};
+  image.white = number();
+  image.bits = image.white > 255 ? 16 : 8;
   if (part == Decode::header) return image;
   image.allocate();
   const size_t step = image.bits / 8;
   if (file[1] >= '5') {
-    require(text.ignore().read(reinterpret_cast<char*>(image.bytes.data()), std::ssize(image.bytes)).good(),
+    // One byte ends the header, but on Windows two may: then the file is a byte longer.
+    const bool crlf = text.peek() == '\r' && text.rdbuf()->in_avail() == std::ssize(image.bytes) + 2;
+    require(text.ignore(crlf ? 2 : 1)
+                .read(reinterpret_cast<char*>(image.bytes.data()), std::ssize(image.bytes))
+                .good(),
             kDamagedImage);
     for (size_t i = 0; i < image.bytes.size(); i += step)
       std::swap(image.bytes[i], image.bytes[i + step - 1]);

@@ -12,9 +12,11 @@ namespace posegrad::data {
 struct StoredImage {
   int width = 0, height = 0;
   int channels = 0;  ///< Grey, grey and alpha, RGB, or RGBA.
-  int bits = 8;      ///< Or 16, in the machine's byte order.
+  int bits = 8;      ///< Or 16, in the machine's byte order; or 32, for floats.
   int orientation = 1;
   std::vector<std::uint8_t> bytes{};
+  int white = 0;          ///< The largest sample, if the file states it, as a 12-bit camera's PGM does.
+  bool inverted = false;  ///< As a picture, 0 is white.
 
   size_t samples() const { return static_cast<size_t>(width) * height * channels; }
   std::uint16_t wide_sample(size_t index) const {

@@ -26,7 +26,7 @@ std::string difference_between(const Calibration& used, const Calibration& other
 
 geometry::DepthImage in_metres(const RawDepth& depth, double units_per_metre, const std::string& name) {
   geometry::DepthImage metres{depth.width, depth.height};
-  const auto unit = static_cast<float>(1 / units_per_metre);
+  const auto unit = static_cast<float>(depth.step / units_per_metre);
   std::ranges::transform(depth.values, metres.values.begin(), [=](std::uint16_t units) {
     return unit * static_cast<float>(units == 65535 ? 0 : units);
   });

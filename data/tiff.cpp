@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <memory>
 
 #include "data/image_codecs.h"
@@ -42,6 +43,12 @@ struct Source {
   }
   static toff_t size(thandle_t handle) { return at(handle).file.size(); }
   static int close(thandle_t /*handle*/) { return 0; }
+  /// Without this, libtiff 4.5 refuses uncompressed tiles unless their size is a multiple of 1 KiB.
+  static int map(thandle_t handle, void** start, toff_t* length) {
+    *start = const_cast<char*>(at(handle).file.data());
+    *length = size(handle);
+    return 1;
+  }
 };
 
 template <class Value>
@@ -51,8 +58,9 @@ Value field(TIFF* tiff, std::uint32_t tag) {
   return value;
 }
 
-/// One channel of 16 bits, which libtiff's RGBA reader would cut to 8. A strip is a tile as wide as the
-/// image.
+/// One channel of `Sample`s, which libtiff's RGBA reader would cut to 8 bits, as the image's `Value`s. A
+/// strip is a tile as wide as the image.
+template <class Sample, class Value = float>
 bool read_wide_grey(TIFF* tiff, StoredImage& image) {
   const bool tiled = LIBTIFF(TIFFIsTiled)(tiff) != 0;
   const size_t width = image.width;
@@ -62,14 +70,14 @@ bool read_wide_grey(TIFF* tiff, StoredImage& image) {
       std::min<size_t>(field<std::uint32_t>(tiff, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP), height);
   if (across == 0 || down == 0 || across > 1 << 16) return false;
   const auto read_tile = tiled ? LIBTIFF(TIFFReadEncodedTile) : LIBTIFF(TIFFReadEncodedStrip);
-  std::vector<std::uint16_t> tile(across * down);
+  std::vector<Sample> tile(across * down);
   std::uint32_t index = 0;
   for (size_t top = 0; top < height; top += down) {
     for (size_t left = 0; left < width; left += across) {
-      if (read_tile(tiff, index++, tile.data(), 2 * std::ssize(tile)) < 0) return false;
+      if (read_tile(tiff, index++, tile.data(), sizeof(Sample) * tile.size()) < 0) return false;
       for (size_t y = top; y < std::min(top + down, height); ++y)
-        std::memcpy(&image.bytes[2 * (y * width + left)], &tile[(y - top) * across],
-                    2 * std::min(across, width - left));
+        std::copy_n(&tile[(y - top) * across], std::min(across, width - left),
+                    reinterpret_cast<Value*>(image.bytes.data()) + y * width + left);
     }
   }
   return true;
@@ -87,6 +95,22 @@ bool read_rgba(TIFF* tiff, StoredImage& image) {
                                             image.orientation, /*stopOnError=*/1) != 0;
 }
 
+using Reader = bool (*)(TIFF*, StoredImage&);
+
+Reader reader_for(bool grey, int format, int bits) {
+  if (format == SAMPLEFORMAT_UINT && (bits < 16 || (bits == 16 && !grey))) return read_rgba;
+  const std::map<std::pair<int, int>, Reader> readers{
+      {{SAMPLEFORMAT_UINT, 16}, read_wide_grey<std::uint16_t, std::uint16_t>},
+      {{SAMPLEFORMAT_UINT, 32}, read_wide_grey<std::uint32_t>},
+      {{SAMPLEFORMAT_INT, 16}, read_wide_grey<std::int16_t>},
+      {{SAMPLEFORMAT_INT, 32}, read_wide_grey<std::int32_t>},
+      {{SAMPLEFORMAT_IEEEFP, 32}, read_wide_grey<float>},
+      {{SAMPLEFORMAT_IEEEFP, 64}, read_wide_grey<double>}};
+  require(grey && readers.contains({format, bits}),
+          "its samples of {} bits are not supported; save it with 8 or 16 unsigned bits", bits);
+  return readers.at({format, bits});
+}
+
 }  // namespace
 
 StoredImage decode_tiff(std::string_view file, Decode part) {
@@ -94,23 +118,25 @@ StoredImage decode_tiff(std::string_view file, Decode part) {
                                                     LIBTIFF(TIFFSetWarningHandler)(nullptr)};
   Source source{file};
   const std::unique_ptr<TIFF, decltype(&TIFFClose)> owner(
-      LIBTIFF(TIFFClientOpen)("", "rm", &source, Source::read, Source::read, Source::seek, Source::close,
-                              Source::size, nullptr, nullptr),
+      LIBTIFF(TIFFClientOpen)("", "r", &source, Source::read, Source::read, Source::seek, Source::close,
+                              Source::size, Source::map, nullptr),
       LIBTIFF(TIFFClose));
   TIFF* tiff = owner.get();
   require(tiff != nullptr, kDamagedImage);
   const int bits = field<std::uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE);
-  require(bits <= 16 && field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_UINT,
-          "its samples are signed, floating-point or wider than 16 bits; save it with 8 or 16 unsigned bits");
+  const int format = field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT);
   const bool grey = field<std::uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) == 1 &&
                     field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_PALETTE;
-  const bool wide = grey && bits == 16;
+  const Reader read = reader_for(grey, format, bits);
+  const bool wide = read != read_rgba;
+  const int wide_bits = format == SAMPLEFORMAT_UINT ? bits : 32;
   StoredImage image{static_cast<int>(field<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH)),
                     static_cast<int>(field<std::uint32_t>(tiff, TIFFTAG_IMAGELENGTH)), wide ? 1 : 4,
-                    wide ? 16 : 8, field<std::uint16_t>(tiff, TIFFTAG_ORIENTATION)};
+                    wide ? wide_bits : 8, field<std::uint16_t>(tiff, TIFFTAG_ORIENTATION)};
   if (part == Decode::header) return image;
   image.allocate();
-  require(wide ? read_wide_grey(tiff, image) : read_rgba(tiff, image), kDamagedImage);
+  require(read(tiff, image), kDamagedImage);
+  image.inverted = wide && field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_MINISWHITE;
   if (grey && !wide) {
     image.channels = 1;
     for (size_t i = 0; i < image.samples(); ++i) image.bytes[i] = image.bytes[4 * i];
