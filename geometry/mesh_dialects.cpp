@@ -44,14 +44,39 @@ bool is_ply_type(std::string_view word) {
   return std::ranges::count(kTypes, word) > 0;
 }
 
+struct PlyElement {
+  size_t rows = 0, properties = 0;
+};
+
+/// Assimp fills a short row with zeros, and knows only one of the ways in which C libraries print NaN.
+std::string plain_ply_rows(std::string_view rest, const std::vector<PlyElement>& elements) {
+  std::string plain = "\n";
+  for (const auto& [rows, properties] : elements) {
+    for (size_t row = 0; row < rows; ++row) {
+      Words words = take_line(rest);
+      require(words.size() >= properties && (!rest.empty() || words.size() > 3),
+              "the mesh is truncated, or a row lacks a number");
+      for (std::string_view& word : words) {
+        if (word.find_first_of("#(") != std::string_view::npos) word = "nan";
+      }
+      append_line(plain, words);
+    }
+  }
+  const Words after = take_line(rest);
+  require(after.empty() || std::isdigit(static_cast<unsigned char>(after[0][0])) == 0,
+          "it has more rows than its header says");
+  return plain;
+}
+
 /// Assimp loses the properties after a comment, cannot pass over an element that it does not know, keeps one
-/// triangle of each list of strips, and drops a line feed at the start of binary data.
+/// triangle of each list of strips, drops a line feed at the start of binary data, and loses its place at an
+/// integer that is written as 3.0.
 PlainMeshFile plain_ply(std::string_view rest) {
   const bool crlf = rest.starts_with("ply\r\n");
   PlainMeshFile plain{"ply", "ply\n"};
   bool binary = false;
   int kinds_of_face = 0;
-  size_t rows = 0;
+  std::vector<PlyElement> elements;
   for (Words words; (words = take_line(rest)).empty() || words[0] != "end_header";) {
     require(!words.empty(), kTruncated);
     if (words[0] == "format" && words.size() > 1) {
@@ -61,65 +86,77 @@ PlainMeshFile plain_ply(std::string_view rest) {
     } else if (words[0] == "element" && words.size() == 3) {
       const size_t count = std::strtoull(words[2].data(), nullptr, 10);
       require(count <= rest.size(), kTruncated);
-      rows += count;
+      elements.push_back({count});
       const bool faces = count > 0 && (words[1] == "face" || words[1] == "tristrips");
       require(!faces || ++kinds_of_face == 1, "it has both faces and triangle strips");
       plain.strips |= faces && words[1] == "tristrips";
-      append_line(plain.bytes, {"element",
-                                faces                  ? "face"
-                                : words[1] == "vertex" ? "vertex"
-                                                       : "edge",
-                                words[2]});
-    } else if (words[0] == "property") {
+      const std::string_view other = words[1] == "vertex" ? "vertex" : "edge";
+      append_line(plain.bytes, {"element", faces ? "face" : other, words[2]});
+    } else if (words[0] == "property" && !elements.empty()) {
       require(words.size() > 2 && std::all_of(words.begin() + 1, words.end() - 1, is_ply_type),
               "its property {:.40} has a type that PLY lacks", words.back());
+      ++elements.back().properties;
+      if (!binary) std::fill(words.begin() + (words[1] == "list" ? 2 : 1), words.end() - 1, "double");
       append_line(plain.bytes, words);
     }
   }
+  require(!rest.empty(), kTruncated);
   plain.bytes += "end_header\n0";
-  if (binary) {
-    require(!rest.empty(), kTruncated);
-    plain.bytes += rest.substr(crlf && rest.starts_with("\r\n") ? 2 : 1);
-    return plain;
-  }
-  plain.bytes += '\n';
-  for (; rows > 0; --rows) {
-    const Words words = take_line(rest);
-    require(!words.empty() && (!rest.empty() || words.size() > 3), kTruncated);
-    append_line(plain.bytes, words);
-  }
+  plain.bytes +=
+      binary ? rest.substr(crlf && rest.starts_with("\r\n") ? 2 : 1) : plain_ply_rows(rest, elements);
   return plain;
 }
 
-/// One solid without a name or normals. Assimp stops at a solid that is empty or in capitals, takes words of
-/// a name for keywords, and fails on normals such as -1.#IND.
+/// One solid of triangles, without a name or normals. Assimp stops at a solid that is empty or in capitals,
+/// takes words of a name for keywords, drops a fourth corner, and fails on normals such as -1.#IND.
 std::string plain_text_stl(std::string text) {
   for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   std::string plain = "solid\n";
   bool closed = false;
+  std::vector<std::string> corners;
   std::string_view rest = text;
   for (Words words; !(words = take_line(rest)).empty();) {
-    closed = words[0].starts_with("end") && (words[0].starts_with("endsolid") || words.size() > 1);
-    if (words[0] == "facet") plain += "facet normal 0 0 0\n";
-    if (words[0] == "solid" || closed) continue;
-    const auto vertex = std::ranges::find(words, "vertex");
-    if (vertex != words.end()) append_line(plain, {vertex, words.end()});
+    if (words[0] == "solid" || words[0] == "end" || words[0].starts_with("endsolid")) {
+      closed = words[0] != "solid" && (words[0] != "end" || (words.size() > 1 && words[1] == "solid"));
+      continue;
+    }
+    for (auto word = words.begin(); word != words.end(); ++word) {
+      if (*word == "facet") corners.clear();
+      if (*word != "vertex") continue;
+      require(words.end() - word > 3, kTruncated);
+      closed = false;
+      corners.push_back(fmt::format("vertex {} {} {}\n", word[1], word[2], word[3]));
+      if (corners.size() >= 3)
+        plain.append("facet normal 0 0 0\n")
+            .append(corners[0])
+            .append(corners.end()[-2])
+            .append(corners.back());
+    }
   }
-  require(closed, kTruncated);
+  require(closed, "the mesh is truncated: it does not end with a line that says endsolid");
   return plain + "endsolid\n";
 }
 
 /// A solid is 80 bytes of text, a count, and 50 bytes for each triangle. Assimp takes only one, with nothing
-/// after it. A program that writes as it goes leaves the count at 0.
+/// after it. A program that writes as it goes leaves the count at 0, and some let it overflow 16 bits.
 std::string plain_binary_stl(std::string_view rest) {
   constexpr size_t kTitle = 80, kHeader = 84, kTriangle = 50;
-  std::string plain(kHeader, '\0');
-  while (rest.size() >= kHeader && rest.find_first_not_of(rest.back()) != std::string_view::npos) {
+  const auto is_padding = [](std::string_view bytes) {
+    return bytes.empty() || bytes.find_first_not_of(bytes.back()) == std::string_view::npos;
+  };
+  const auto stated_size = [](std::string_view solid) {
     std::uint32_t count = 0;
-    std::memcpy(&count, &rest[kTitle], sizeof count);
+    if (solid.size() >= kHeader) std::memcpy(&count, &solid[kTitle], sizeof count);
+    return count * kTriangle;
+  };
+  std::string plain(kHeader, '\0');
+  while (rest.size() >= kHeader && !is_padding(rest)) {
+    size_t size = stated_size(rest);
     rest.remove_prefix(kHeader);
-    const size_t size = count == 0 && rest.size() % kTriangle == 0 ? rest.size() : count * kTriangle;
     require(size <= rest.size(), kTruncated);
+    const std::string_view after = rest.substr(size);
+    const bool solid_follows = size > 0 && stated_size(after) > 0 && stated_size(after) < after.size();
+    if (after.size() % kTriangle == 0 && !solid_follows && !is_padding(after)) size = rest.size();
     plain += rest.substr(0, size);
     rest.remove_prefix(size);
   }
@@ -132,6 +169,7 @@ std::string plain_binary_stl(std::string_view rest) {
 /// like .5, and then every later face takes the wrong corners.
 std::string plain_obj(std::string text) {
   for (const char* continued : {"\\\r\n", "\\\n"}) boost::replace_all(text, continued, " ");
+  boost::replace_all(text, "\xEF\xBB\xBF", "");  // Files that were joined.
   std::string plain = "# Assimp wants a file of some length.\n";
   std::string_view rest = text;
   for (Words words; !(words = take_line(rest)).empty();) {
@@ -149,19 +187,22 @@ std::string plain_obj(std::string text) {
 
 }  // namespace
 
-PlainMeshFile in_plain_form(std::string bytes, std::string extension) {
+PlainMeshFile in_plain_form(const std::string& bytes, std::string extension) {
   boost::to_lower(extension);
   const std::string text = without_byte_order_mark(bytes);
   if (std::string_view start = std::string_view(text).substr(0, 8); take_line(start) == Words{"ply"})
     return plain_ply(text);
   if (extension == ".obj") return {"obj", plain_obj(text)};
-  if (extension == ".stl")
-    return {"stl", text.find('\0') == std::string::npos ? plain_text_stl(text) : plain_binary_stl(bytes)};
-  if (extension == ".off") return {"off", text + '\n'};
+  if (extension == ".stl") {
+    const bool binary =
+        text.find_first_not_of('\0', text.find('\0')) != std::string::npos;  // Text may be padded.
+    return {"stl", binary ? plain_binary_stl(bytes) : plain_text_stl(text)};
+  }
+  if (extension == ".off" || extension == ".dae") return {extension.substr(1), text + '\n'};
   // Of other formats, Assimp turns the axes or ignores the unit.
-  require(extension == ".dae" || extension == ".glb" || extension == ".gltf",
+  require(extension == ".glb" || extension == ".gltf",
           "it is not a PLY, OBJ, STL, OFF, COLLADA or glTF mesh");
-  return {extension.substr(1), std::move(bytes)};
+  return {extension.substr(1), {}};
 }
 
 }  // namespace posegrad::geometry

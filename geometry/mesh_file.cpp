@@ -27,14 +27,18 @@ bool has_empty_face(const aiScene& scene) {
   });
 }
 
-/// A triangle is a strip of three. An index of -1 starts a new strip, and one that repeats joins two.
+/// A triangle is a strip of three. An index of -1, in 32 or 16 bits, starts a new strip, and one that repeats
+/// joins two.
 void add_strip(Mesh& mesh, std::span<const unsigned> strip, int first_vertex, bool joined) {
+  const size_t vertices = mesh.vertices.size() - first_vertex;
   for (size_t i = 0, length = 0; i < strip.size(); ++i) {
-    length = static_cast<int>(strip[i]) == -1 ? 0 : length + 1;
+    const bool restart =
+        strip[i] == UINT32_MAX || (joined && strip[i] == UINT16_MAX && vertices <= UINT16_MAX);
+    length = restart ? 0 : length + 1;
     if (length < 3) continue;
     std::array<int, 3> corners{};
     for (size_t k = 0; k < 3; ++k) {
-      require(strip[i - k] < mesh.vertices.size() - first_vertex, "a face names a vertex that it lacks");
+      require(strip[i - k] < vertices, "a face names a vertex that it lacks");
       corners[2 - k] = first_vertex + static_cast<int>(strip[i - k]);
     }
     if (length % 2 == 0) std::swap(corners[0], corners[1]);
@@ -50,7 +54,7 @@ void add_node(Mesh& mesh, const aiScene& scene, const aiNode& node, const aiMatr
     const int first = static_cast<int>(mesh.vertices.size());
     for (const aiVector3D& vertex : std::span(part.mVertices, part.mNumVertices)) {
       const aiVector3D placed = root_from_node * vertex;
-      require(mesh.vertices.emplace_back(placed.x, placed.y, placed.z).allFinite(), "a vertex is not finite");
+      mesh.vertices.emplace_back(placed.x, placed.y, placed.z);
     }
     for (const aiFace& face : std::span(part.mFaces, part.mNumFaces))
       add_strip(mesh, {face.mIndices, face.mNumIndices}, first, strips);
@@ -66,6 +70,7 @@ Mesh welded(Mesh mesh) {
   for (std::array<int, 3>& triangle : mesh.triangles) {
     for (int& corner : triangle) {
       const Vector3d& place = mesh.vertices[corner];
+      require(place.allFinite(), "a face has a vertex that is not finite");
       const auto [entry, fresh] = numbers.try_emplace({place.x(), place.y(), place.z()}, vertices.size());
       if (fresh) vertices.push_back(place);
       corner = entry->second;
@@ -74,12 +79,14 @@ Mesh welded(Mesh mesh) {
   return {std::move(vertices), std::move(mesh.triangles)};
 }
 
-StoredMesh import(const PlainMeshFile& file) {
+StoredMesh import(const PlainMeshFile& file, const Path& path) {
   Assimp::Importer importer;
   importer.SetPropertyBool(AI_CONFIG_IMPORT_NO_SKELETON_MESHES, true);
-  const aiScene* scene = importer.ReadFileFromMemory(
-      file.bytes.data(), file.bytes.size(), file.strips ? 0 : unsigned{aiProcess_ValidateDataStructure},
-      file.format.c_str());
+  const unsigned checks = file.strips ? 0 : unsigned{aiProcess_ValidateDataStructure};
+  const bool gltf = file.format.starts_with("gl");  // Its numbers may be in another file of its folder.
+  const aiScene* scene =
+      gltf ? importer.ReadFile(path, checks)
+           : importer.ReadFileFromMemory(file.bytes.data(), file.bytes.size(), checks, file.format.c_str());
   if (scene != nullptr && !file.strips)
     scene = has_empty_face(*scene) ? nullptr : importer.ApplyPostProcessing(aiProcess_Triangulate);
   require(scene != nullptr, "it is truncated, has no faces, or is not a mesh in the format .{}", file.format);
@@ -90,18 +97,20 @@ StoredMesh import(const PlainMeshFile& file) {
     stored.unit = aiVector3D(root.a1, root.b1, root.c1).Length();
     root = {};
   }
-  if (file.format.starts_with("gl")) stored.unit = 1;
+  if (gltf) stored.unit = 1;
   add_node(stored.mesh, *scene, *scene->mRootNode, root, file.strips);
   require(!stored.mesh.triangles.empty(), "it has no triangles");
-  // BOP's errors are means over a PLY file's own vertices.
-  if (file.format != "ply") stored.mesh = welded(std::move(stored.mesh));
+  // BOP's errors are means over a PLY file's own vertices. But a scanner may mark with NaN those that it
+  // missed.
+  if (file.format != "ply" || !std::ranges::all_of(stored.mesh.vertices, &Vector3d::allFinite))
+    stored.mesh = welded(std::move(stored.mesh));
   return stored;
 }
 
 StoredMesh read_mesh(const Path& path) {
-  std::string bytes = read_file(path);
+  const std::string bytes = read_file(path);
   try {
-    return import(in_plain_form(std::move(bytes), path.extension()));
+    return import(in_plain_form(bytes, path.extension()), path);
   } catch (const Error& reason) {
     fail("cannot read {}: {}", path.string(), reason.what());
   }

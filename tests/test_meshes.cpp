@@ -97,7 +97,8 @@ TEST_SUITE("data") {
         "end_header\n";
     const std::string text =
         fmt::format(fmt::runtime(header), "ascii") + "7\n0 0 0\n30 0 0\n\n30 40 0\n0 40 0\n";
-    for (const char* strips : {"4 0 1 3 2\n", "8 0 1 2 -1 0 2 3 -1\n", "7 0 1 3 3 3 1 2\n"}) {
+    for (const char* strips :
+         {"4 0 1 3 2\n", "8 0 1 2 -1 0 2 3 -1\n", "7 0 1 2 65535 0 2 3\n", "7 0 1 3 3 3 1 2\n"}) {
       check_rectangle(load_mesh(mesh_file("a.ply", "\xEF\xBB\xBF" + text + strips)));
     }
     CHECK_ERROR(load_mesh(mesh_file("a.ply", text + "4 0 1 3 4\n")), "a vertex that it lacks");
@@ -108,6 +109,18 @@ TEST_SUITE("data") {
           "b.ply", binary + packed('\n', std::array<float, 12>{0, 0, 0, 30, 0, 0, 30, 40, 0, 0, 40, 0}, 4, 0,
                                    1, 3, 2))));
     }
+  }
+
+  TEST_CASE("a text PLY may have points that were missed, but no row too short or too many") {
+    const std::string text =
+        "ply\nformat ascii 1.0\nelement vertex 5\nproperty int x\nproperty int y\nproperty int z\nproperty "
+        "float nx\n"
+        "element face 1\nproperty list uchar int vertex_index\nend_header\n"
+        "0 0 0 -1.#IND\n30.0 0 0 -nan(ind)\n30 40 0 1\n0 40 0 1\nnan nan nan 1\n4.0 0.0 1.0 2.0 3.0\n";
+    check_rectangle(load_mesh(mesh_file("a.ply", text)));
+    CHECK_ERROR(load_mesh(mesh_file("a.ply", text + "3 0 1 2\n")), "more rows");
+    for (const auto& [row, message] : {std::pair("30 40 1", "lacks a number"), {"30 nan 0 1", "not finite"}})
+      CHECK_ERROR(load_mesh(mesh_file("a.ply", boost::replace_first_copy(text, "30 40 0 1", row))), message);
   }
 
   TEST_CASE("OBJ may have a byte-order mark, indents, colours and continued lines") {
@@ -130,6 +143,9 @@ TEST_SUITE("data") {
     const std::string text = solid("the vertex of a facet", "30 0 0", "30 40 0") + "solid\nendsolid\n" +
                              boost::to_upper_copy(solid("Gehäuse", "30 40 0", "0 40 0"));
     check_rectangle(load_mesh(mesh_file("a.stl", text)));
+    check_rectangle(load_mesh(mesh_file("a.stl", text + std::string(100, '\0'))));
+    check_rectangle(
+        load_mesh(mesh_file("a.stl", solid("quad", "30 0 0", "30 40 0\nvertex 0 40 0") + "the end")));
     CHECK_ERROR(load_mesh(mesh_file("a.stl", text.substr(0, text.rfind("ENDSOLID")))), "truncated");
 
     const std::string title = fmt::format("{:80}", "solid plywood");
@@ -139,7 +155,7 @@ TEST_SUITE("data") {
         packed(std::array<float, 12>{0, 0, 0, 0, 0, 0, 30, 40, 0, 0, 40, 0}, '\0', '\0');
     for (const std::string& file :
          {title + packed(1) + first + title + packed(1) + second, title + packed(0) + first + second,
-          title + packed(2) + first + second + std::string(100, '\0')})
+          title + packed(1) + first + second, title + packed(2) + first + second + std::string(100, '\0')})
       check_rectangle(load_mesh(mesh_file("b.STL", file)));
     CHECK_ERROR(load_mesh(mesh_file("b.stl", title + packed(2) + first)), "truncated");
   }
@@ -153,6 +169,17 @@ TEST_SUITE("data") {
     CHECK_ERROR(load_part(unstated, {}), "is 40 m");
     check_rectangle(load_part(unstated, kMillimetre));
     CHECK_ERROR(load_mesh(mesh_file("c.fbx", "; FBX")), "not a PLY, OBJ, STL");
+  }
+
+  TEST_CASE("glTF is in metres, and may keep its numbers in another file") {
+    const Path file =
+        mesh_file("a.gltf", R"({"asset": {"version": "2.0"}, "scene": 0, "scenes": [{"nodes": [0]}],
+      "nodes": [{"mesh": 0, "scale": [0.001, 0.001, 0.001]}],
+      "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "mode": 5}]}],
+      "accessors": [{"bufferView": 0, "componentType": 5126, "count": 4, "type": "VEC3"}],
+      "bufferViews": [{"buffer": 0, "byteLength": 48}], "buffers": [{"uri": "a.bin", "byteLength": 48}]})");
+    put(file.parent_path() / "a.bin", packed(std::array<float, 12>{0, 0, 0, 30, 0, 0, 0, 40, 0, 30, 40, 0}));
+    check_rectangle(load_part(file, {}));
   }
 
   TEST_CASE("a part of an unlikely size needs its unit") {
