@@ -1,6 +1,7 @@
 // A BOP data set as labelled views of one object.
 
 #include "data/bop_models.h"
+#include "data/posed_images.h"
 #include "data/readers.h"
 #include "tensor/error.h"
 #include "tensor/jobs.h"
@@ -74,14 +75,6 @@ class LabelPlaces {
   std::optional<Document> document_;
 };
 
-/// A label goes with its camera, which may have been calibrated on the pixels as they are stored.
-void turn_upright(Frame& frame, const geometry::Camera& camera) {
-  const auto [width, height, turn] = header_if_readable(frame.image).value_or(ImageHeader{});
-  if (!turn.calibrated_as_stored(camera, height, width)) return;
-  frame.camera = turn(camera, width, height);
-  frame.camera_from_world.prerotate(turn.upright_from_stored());
-}
-
 void collect_frames(const BopScene& scene, int sequence, int object, const ReadOptions& options,
                     FrameCollector& collector) {
   for (const int id : scene.unlabelled)  // A YAML file that is cut between two entries still parses.
@@ -108,7 +101,13 @@ void collect_frames(const BopScene& scene, int sequence, int object, const ReadO
     } else {
       for (const TestInstance& instance : shown) {
         Frame frame{image.color, instance.camera_from_model, image.camera, sequence, position};
-        if (sideways) turn_upright(frame, image.camera);
+        if (image.camera.distortion.any()) {
+          frame.load_color = [file = image.color, lens = image.camera] {
+            return load_undistorted(file, lens);
+          };
+        } else if (sideways) {
+          turn_upright(frame, image.camera);
+        }
         collector.add(std::move(frame), false, place);
       }
     }
@@ -139,6 +138,8 @@ Dataset read_bop(const std::vector<Path>& folders, const ReadOptions& options) {
       collect_frames(*scene, static_cast<int>(scene - scenes.data()), object, options, collector);
     collector.finish(dataset);
     if (object != dataset.object) continue;
+    if (const Calibration& camera = showing[0]->images.begin()->second.camera; camera.distortion.any())
+      dataset.lens = camera;
     dataset.mesh = model.mesh;
     dataset.symmetries = model.symmetries;
   }

@@ -27,7 +27,7 @@ BopResult result_of(const Line& row) {
 }
 
 std::vector<Line> rows_under_header(const Path& file) {
-  const Table table(file, {"scene_id", "im_id", "obj_id", "score", "r", "t"});
+  const Table table(file, {"scene_id", "im_id", "obj_id", "score", "r", "t"}, {"time"});
   std::vector<Line> rows;
   for (size_t index = 0; index < table.rows(); ++index) {
     Line& row = rows.emplace_back(Line{table.place(index), {}});

@@ -2,6 +2,8 @@
 
 #include "data/bop_scene.h"
 
+#include <span>
+
 #include "data/readers.h"
 #include "data/text.h"
 #include "tensor/error.h"
@@ -14,6 +16,9 @@ using geometry::Vector3d;
 
 /// The sensors that the benchmarks score: XYZ-IBD's, IPD's, ITODD-MV's and HOT3D's two.
 constexpr std::array kScoredSensors{"xyz", "photoneo", "3dlong", "rgb", "gray1"};
+
+/// For a label with a negative id, which keeps its place until scene_gt_info.json has been read.
+constexpr int kClutter = -1;
 
 /// The S of each scene_gt_S.json and scene_camera_S.json; "" for the classic names.
 std::vector<std::string> sensors_among(const std::vector<Path>& entries) {
@@ -61,13 +66,36 @@ Json common_camera(const BopScene& scene, const std::string& sensor) {
   return Json::object();
 }
 
+/// HOT3D's camera. Its parameters are one or two focal lengths, cx, cy, and the lens's coefficients.
+Calibration camera_model_in(const Json& model) {
+  const std::string name = model.at("projection_model_type");
+  const bool fisheye = name == "CameraModelType.FISHEYE624" || name == "OculusVisionFishEye624";
+  require(fisheye || name == "PinholePlane", "the cam_model {:.40} is neither FISHEYE624 nor PinholePlane",
+          name);
+  const size_t coefficients = fisheye ? 12 : 0;
+  const size_t centre = model.at("projection_params").size() == 3 + coefficients ? 1 : 2;
+  const std::vector<double> n = numbers_at(model, "projection_params", centre + 2 + coefficients);
+  require(std::ranges::all_of(n, [](double number) { return std::isfinite(number); }),
+          "projection_params is not finite");
+  Calibration camera(n[0], n[centre - 1], n[centre], n[centre + 1]);
+  if (fisheye) camera.distortion.model = geometry::Distortion::Model::fisheye;
+  std::ranges::copy(std::span(n).last(coefficients), camera.distortion.coefficients.begin());
+  camera.width = bop_id(model, "image_width");
+  camera.height = bop_id(model, "image_height");
+  camera.source = "cam_model";
+  return camera;
+}
+
 TestImage image_for(const Json& entry, const Json& common, double usual_depth_scale) {
-  require(!entry.contains("cam_model"),
-          "cam_model describes a fisheye lens, and only a pinhole's cam_K is read");
+  constexpr double kMostSkew = 0.01;  // Of the focal length. A calibration's own error is less.
   TestImage image;
-  if (entry.contains("cam_K") || !common.contains("fx")) {
+  if (entry.contains("cam_model")) {
+    image.camera = camera_model_in(entry["cam_model"]);
+  } else if (entry.contains("cam_K") || !common.contains("fx")) {
     const std::vector<double> k = numbers_at(entry, "cam_K", 9);
     require(k[6] == 0 && k[7] == 0, "cam_K's third row is not 0 0 1; is it transposed?");
+    require(std::abs(k[1]) <= kMostSkew * std::abs(k[0]),
+            "cam_K has a skew, and pixels are taken to be rectangles");
     image.camera = {k[0], k[4], k[2], k[5]};
   } else {
     image.camera = {common.at("fx"), common.at("fy"), common.at("cx"), common.at("cy")};
@@ -102,8 +130,9 @@ std::optional<geometry::Box> box_at(const Json& entry, const char* key) {
 TestInstance instance_for(const Json& label) {
   const Matrix3d rotation = Matrix3d::Map(numbers_at(label, "cam_R_m2c", 9).data()).transpose();
   const Vector3d millimetres = Vector3d::Map(numbers_at(label, "cam_t_m2c", 3).data());
-  return {bop_id(label, "obj_id"), geometry::make_pose(rotation, millimetres * geometry::kMillimetre),
-          box_at(label, "obj_bb")};
+  const bool clutter = label.at("obj_id").is_number() && label["obj_id"].get<double>() < 0;
+  return {clutter ? kClutter : bop_id(label, "obj_id"),
+          geometry::make_pose(rotation, millimetres * geometry::kMillimetre), box_at(label, "obj_bb")};
 }
 
 void add_visibility(BopScene& scene, const Path& info) {
@@ -214,6 +243,8 @@ BopScene read_bop_scene(const Path& folder, const std::string& sensor) {
   }
   if (const Path info = file("scene_gt_info", "scene_gt_info.json"); exists(info))
     add_visibility(scene, info);
+  for (auto& [id, image] : scene.images)
+    std::erase_if(image.instances, [](const TestInstance& instance) { return instance.object == kClutter; });
   return scene;
 }
 

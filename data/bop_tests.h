@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "geometry/camera.h"
+#include "data/calibration.h"
 #include "geometry/symmetry.h"
 #include "tensor/files.h"
 
@@ -19,7 +19,7 @@ struct TestInstance {
 };
 
 struct TestImage {
-  geometry::Camera camera;
+  Calibration camera;     ///< Only a cam_model gives it a size and a distortion.
   Path color{}, depth{};  ///< Empty where the file is missing.
   double units_per_metre = 1000;
   std::vector<TestInstance> instances{};

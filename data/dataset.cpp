@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "data/posed_images.h"
 #include "data/readers.h"
 #include "data/rendered_set.h"
 #include "data/rgbd_sequence.h"
 #include "data/text.h"
 #include "tensor/error.h"
+#include "tensor/jobs.h"
 
 namespace posegrad::data {
 namespace {
@@ -33,12 +35,22 @@ Dataset of_sequences(const std::vector<RgbdSequence>& sequences, const ReadOptio
   FrameCollector collector(options);
   for (int index = 0; const RgbdSequence& sequence : sequences) {
     for (const auto& [file, reason] : sequence.skipped) collector.skip(file, reason);
-    const std::optional<geometry::Camera> camera = sequence.color_camera();
+    const std::optional<Calibration> camera = sequence.color_camera();
+    Calibration lens = camera.value_or(Calibration{});
+    geometry::Pose calibrated_from_upright = geometry::Pose::Identity();
+    calibrated_from_upright.linear().topLeftCorner<2, 2>() =
+        lens.distortion.image_from_calibrated.transpose();
+    if (!options.undistort_recordings) lens.distortion = {};
+    if (!dataset.lens && lens.distortion.any()) dataset.lens = lens;
     for (int position = 0; const RgbdRecord& record : sequence.records) {
       if (record.world_from_camera || !dataset.labelled) {
-        collector.add({record.name, record.world_from_camera.value_or(geometry::Pose::Identity()), camera,
-                       index, position, [load = record.color] { return load().image; }, record.depth},
-                      true, [name = record.name] { return name; });
+        const geometry::Pose label = record.world_from_camera.value_or(geometry::Pose::Identity());
+        const auto color = [load = record.color, lens] {
+          return undistort(load().image, lens, lens.distortion);
+        };
+        collector.add(
+            {record.name, label * calibrated_from_upright, camera, index, position, color, record.depth},
+            true, [name = record.name] { return name; });
       }
       ++position;
     }
@@ -48,8 +60,26 @@ Dataset of_sequences(const std::vector<RgbdSequence>& sequences, const ReadOptio
   return dataset;
 }
 
+std::optional<Dataset> read_posed_images(const Path& path, const ReadOptions& options) {
+  std::optional<Dataset> dataset = read_transforms(path, options);
+  return dataset ? std::move(dataset) : read_colmap(path, options);
+}
+
+/// A label that came without a camera is taken to go with this one, upright or as stored. One that came with
+/// a camera is upright already.
+void give_camera(Frame& frame, const geometry::Camera& camera) {
+  const geometry::Pose label = frame.camera_from_world;
+  const bool upright = std::exchange(frame.camera, camera).has_value();
+  turn_upright(frame, camera);
+  if (upright) frame.camera_from_world = label;
+}
+
 Dataset read_scene_layout(const Path& path, const ReadOptions& options) {
-  if (lower_case(path.extension()) == ".txt") return read_pose_list(path, options);
+  const std::string extension = lower_case(path.extension());
+  if (!is_directory(path) && extension != ".sens") {
+    if (std::optional<Dataset> posed = read_posed_images(path, options)) return std::move(*posed);
+  }
+  if (extension == ".txt" || extension == ".csv") return read_pose_list(path, options);
   if (is_directory(path)) {
     if (const auto list =
             find_entry(list_folder(path), options.testing ? "dataset_test.txt" : "dataset_train.txt"))
@@ -60,11 +90,12 @@ Dataset read_scene_layout(const Path& path, const ReadOptions& options) {
     }
   }
   const std::vector<RgbdSequence> sequences = find_sequences(path);
-  require(!sequences.empty(),
-          "{} holds no data set: there is no scene_gt.json, gt.yml, frame-N.pose.txt, dataset_train.txt, "
-          "rgb.txt, color/ or .sens file in it",
-          path.string());
-  return of_sequences(sequences, options);
+  if (!sequences.empty()) return of_sequences(sequences, options);
+  if (std::optional<Dataset> posed = read_posed_images(path, options)) return std::move(*posed);
+  fail(
+      "{} holds no data set: there is no scene_gt.json, gt.yml, frame-N.pose.txt, dataset_train.txt, "
+      "rgb.txt, color/, .sens file, transforms.json or COLMAP model in it",
+      path.string());
 }
 
 Dataset read_any_layout(const Path& path, const ReadOptions& options) {
@@ -124,6 +155,13 @@ std::optional<ImageHeader> header_if_readable(const Path& image) {
   }
 }
 
+void turn_upright(Frame& frame, const geometry::Camera& camera) {
+  const auto [width, height, turn] = header_if_readable(frame.image).value_or(ImageHeader{});
+  if (!turn.calibrated_as_stored(camera, height, width)) return;
+  frame.camera = turn(camera, width, height);
+  frame.camera_from_world.prerotate(turn.upright_from_stored());
+}
+
 void Sequences::place(Frame& frame) {
   auto& [sequence, count] = folders_.try_emplace(frame.image.parent_path(), folders_.size(), 0).first->second;
   frame.sequence = sequence;
@@ -167,6 +205,8 @@ void FrameCollector::finish(Dataset& dataset) {
 
 Dataset read_dataset(const Path& folder, const ReadOptions& options) {
   Dataset dataset = read_any_layout(folder, options);
+  if (options.camera)
+    for_each_job(dataset.frames.size(), [&](size_t i) { give_camera(dataset.frames[i], *options.camera); });
   if (options.inspecting) return dataset;
   if (dataset.frames.empty() && !dataset.skipped.empty()) {
     fail("{} has no usable frame; {}: {}", folder.string(), dataset.skipped[0].file,

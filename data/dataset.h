@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "data/calibration.h"
 #include "data/image.h"
 #include "geometry/symmetry.h"
 #include "tensor/files.h"
@@ -37,6 +38,7 @@ struct Dataset {
   geometry::Symmetries symmetries{};
   std::vector<int> objects{};  ///< All that the folder has labels for.
   bool labelled = true;
+  std::optional<Calibration> lens{};  ///< If the frames load undistorted: what other photographs need too.
 };
 
 /// BOP's ids start at 0.
@@ -52,6 +54,8 @@ struct ReadOptions {
   bool inspecting = false;
   /// An instance that shows less of itself is left out. A tenth is what BOP's benchmarks ask of a target.
   double least_visible = 0.1;
+  std::optional<geometry::Camera> camera{};  ///< In place of the frames' own.
+  bool undistort_recordings = true;          ///< Undo the lens of an RGB-D sensor's colour camera.
 };
 
 /// Reads any layout in docs/formats.md. A label that is not finite, is not a rotation or is absurdly far away

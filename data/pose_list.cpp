@@ -53,23 +53,33 @@ bool is_meant_as_row(const std::string& line) {
              4;
 }
 
-/// With the scalar last, nothing in the numbers would show the mistake, or which way the rotation goes.
-void require_scalar_first(const std::string& header, const std::string& place) {
-  const std::string letters =
-      fmt::format(" {} ", fmt::join(words_of(lower_case(header), " \t,;\"#[]()"), " "));
-  for (const char* order : {" qx qy qz qw ", " q_x q_y q_z q_w ", " x y z x y z w "})
-    require(letters.find(order) == std::string::npos,
-            "cannot read {}: the quaternion's order is x, y, z, w; write NAME QW QX QY QZ TX TY TZ, for "
-            "camera_from_world",
-            place);
+/// Whether a header has one of these runs of column names.
+bool has_columns(const std::string& header, std::initializer_list<const char*> runs) {
+  const std::string names = fmt::format(
+      " {} ", fmt::join(words_of(boost::erase_all_copy(lower_case(header), "_"), " \t,;\"#[]()"), " "));
+  return std::ranges::any_of(
+      runs, [&](const char* run) { return names.find(fmt::format(" {} ", run)) != std::string::npos; });
 }
 
-Rows read_rows(const Path& file, FrameCollector& collector) {
-  Rows rows(in_natural_order);
+struct List {
+  Rows rows{in_natural_order};
+  bool headed_as_hloc = false;
+};
+
+List read_list(const Path& file, FrameCollector& collector) {
+  List list;
+  Rows& rows = list.rows;
   for (int number = 0; std::string line : lines_of(file)) {
     Row row{fmt::format("{}:{}", file.string(), ++number), {}};
     boost::trim_if(line, boost::is_any_of(kSeparators));
-    if (rows.empty()) require_scalar_first(line, row.place);
+    if (rows.empty()) {
+      // With the scalar last, nothing in the numbers would show the mistake, or which way the rotation goes.
+      require(!has_columns(line, {"qx qy qz qw", "x y z x y z w"}),
+              "cannot read {}: the quaternion's order is x, y, z, w; write NAME QW QX QY QZ TX TY TZ, for "
+              "camera_from_world",
+              row.place);
+      list.headed_as_hloc |= has_columns(line, {"qw qx qy qz tx ty tz"});
+    }
     if (line.empty() || line.starts_with('#')) continue;
     std::optional<std::string> name = parse_row(line.substr(0, line.rfind('#')), row);  // Before a comment.
     if (!name) name = parse_row(line, row);
@@ -79,13 +89,19 @@ Rows read_rows(const Path& file, FrameCollector& collector) {
     if (!rows.emplace(name.value_or(""), row).second) collector.skip(row.place, "its image is listed twice");
   }
   require(!rows.empty(), "{} holds no data set: no line has an image and seven numbers", file.string());
-  return rows;
+  return list;
+}
+
+/// A name that is too long for a file names none.
+bool is_file(const Path& path) {
+  std::error_code any;
+  return is_regular_file(path, any);
 }
 
 /// The quaternion is the four numbers whose length is 1. Cambridge's are not always that exact, but hloc's
 /// are.
 bool has_quaternion_first(const Rows& rows) {
-  constexpr double kRounding = 2e-3;  // Of three decimals.
+  constexpr double kRounding = 0.01;  // Of two decimals.
   std::vector<double> first, last;
   for (const auto& [name, row] : rows) {
     if (!row.numbers.allFinite()) continue;
@@ -100,8 +116,8 @@ bool has_quaternion_first(const Rows& rows) {
 
 Dataset read_pose_list(const Path& file, const ReadOptions& options) {
   FrameCollector collector(options);
-  const Rows rows = read_rows(file, collector);
-  const bool hloc = has_quaternion_first(rows);
+  const auto [rows, headed_as_hloc] = read_list(file, collector);
+  const bool hloc = headed_as_hloc || has_quaternion_first(rows);
   const bool seven_scenes = rows.begin()->first.starts_with('/');
   Sequences sequences;
   for (const auto& [name, row] : rows) {
@@ -113,10 +129,12 @@ Dataset read_pose_list(const Path& file, const ReadOptions& options) {
     Frame frame{file.parent_path() / Path(name).relative_path(),
                 geometry::make_pose(hloc || seven_scenes ? rotation : rotation.transpose(),
                                     row.numbers.segment<3>(hloc ? 4 : 0))};
-    if (hloc && !exists(frame.image) && exists(file.parent_path() / "images" / name))
-      frame.image = file.parent_path() / "images" / name;
+    // hloc's names start from the folder of the images, unless they are whole paths.
+    if (const Path other = file.parent_path() / "images" / name;
+        hloc && !is_file(frame.image) && is_file(other))
+      frame.image = other;
     sequences.place(frame);
-    if (exists(frame.image)) {
+    if (is_file(frame.image)) {
       collector.add(std::move(frame), !hloc, [place = row.place] { return place; });
     } else {
       collector.missing(frame.image);

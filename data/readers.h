@@ -18,6 +18,9 @@ geometry::Matrix3d rotation_of(const Eigen::Vector4d& wxyz);
 /// Nothing for an image that is missing or damaged, which is named when it is loaded.
 std::optional<ImageHeader> header_if_readable(const Path& image);
 
+/// Turns the frame's label and `camera` as its image is, if that was calibrated on the stored pixels.
+void turn_upright(Frame& frame, const geometry::Camera& camera);
+
 /// For lists of images, in which each folder is a sequence.
 class Sequences {
  public:

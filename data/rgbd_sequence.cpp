@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/frame_names.h"
+#include "data/posed_images.h"
 #include "data/readers.h"
 #include "data/rgbd_readers.h"
 #include "data/text.h"
@@ -161,7 +162,7 @@ Capture RgbdSequence::load(size_t index) const {
   return sensor.frame(std::move(color.image), depth, "the depth of " + record.name, color.orientation);
 }
 
-std::optional<geometry::Camera> RgbdSequence::color_camera() const {
+std::optional<Calibration> RgbdSequence::color_camera() const {
   const std::optional<Calibration>& stated = sensor.color_camera ? sensor.color_camera : sensor.depth_camera;
   if (!stated) return std::nullopt;
   for (const RgbdRecord& record : records) {
@@ -172,8 +173,8 @@ std::optional<geometry::Camera> RgbdSequence::color_camera() const {
       continue;  // Whoever needs that frame will hear of it.
     }
     const auto& [image, orientation] = first;
-    return stated->width > 0 ? stated->for_image(image.width, image.height, record.name, orientation)
-                             : first.camera(*stated);
+    return with_size(*stated, image, orientation)
+        .for_image(image.width, image.height, record.name, orientation);
   }
   return stated;
 }

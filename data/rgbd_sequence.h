@@ -25,8 +25,8 @@ struct RgbdSequence {
   std::vector<Path> text_files{};  ///< Its lists and calibrations.
 
   Capture load(size_t index) const;
-  /// The colour images' intrinsics, if they are stated, for those who use them without depth.
-  std::optional<geometry::Camera> color_camera() const;
+  /// The upright colour images' camera, if it is stated, for those who use them without depth.
+  std::optional<Calibration> color_camera() const;
   /// The last fifth is never trained on.
   size_t first_held_out() const { return records.size() - records.size() / 5; }
 };

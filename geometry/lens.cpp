@@ -13,13 +13,18 @@ Vector2d on_tilted_sensor(const Vector2d& point, double about_x, double about_y)
   return tilt(2, 2) * (tilt * point.homogeneous()).hnormalized() - tilt.col(2).head<2>();
 }
 
+/// The tangential and thin-prism terms. `tangential` is p2, p1, and `prism` is s1 to s4.
+Vector2d decentring(const Vector2d& point, const Vector2d& tangential, const Eigen::Vector4d& prism) {
+  const double r2 = point.squaredNorm();
+  return 2 * tangential.dot(point) * point +
+         r2 * (tangential + Vector2d(prism[0] + r2 * prism[1], prism[2] + r2 * prism[3]));
+}
+
 Vector2d radial_tangential(const Vector2d& point, const std::array<double, 14>& coefficients) {
   const auto& [k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4, tau_x, tau_y] = coefficients;
   const double r2 = point.squaredNorm();
   const double radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)));
-  const Vector2d tangential(p2, p1);
-  const Vector2d moved =
-      (radial + 2 * tangential.dot(point)) * point + r2 * (tangential + Vector2d(s1 + r2 * s2, s3 + r2 * s4));
+  const Vector2d moved = radial * point + decentring(point, {p2, p1}, {s1, s2, s3, s4});
   return tau_x == 0 && tau_y == 0 ? moved : on_tilted_sensor(moved, tau_x, tau_y);
 }
 
@@ -27,8 +32,10 @@ Vector2d fisheye(const Vector2d& point, const std::array<double, 14>& k) {
   const double radius = point.norm();
   if (radius == 0) return point;
   const double angle = std::atan(radius);
-  const double a2 = angle * angle;
-  return angle * (1 + a2 * (k[0] + a2 * (k[1] + a2 * (k[2] + a2 * k[3])))) / radius * point;
+  double series = 0;
+  for (int i = 5; i >= 0; --i) series = (series + k.at(i)) * angle * angle;
+  const Vector2d moved = angle * (1 + series) / radius * point;
+  return moved + decentring(moved, {k[6], k[7]}, {k[8], k[9], k[10], k[11]});
 }
 
 /// Beyond the field that it was fitted on, a polynomial may turn back and show the image again. This is the

@@ -5,7 +5,8 @@
 namespace posegrad::geometry {
 
 ObjectErrors object_errors(const std::vector<Vector3d>& vertices, const std::vector<Pose>& motions,
-                           const Camera& camera, const Pose& estimate, const Pose& truth) {
+                           const Camera& camera, const Distortion& distortion, const Pose& estimate,
+                           const Pose& truth) {
   const auto least_largest = [&](auto seen) {
     double least = HUGE_VAL;
     for (const Pose& motion : motions) {
@@ -18,8 +19,10 @@ ObjectErrors object_errors(const std::vector<Vector3d>& vertices, const std::vec
     }
     return std::sqrt(least);
   };
-  ObjectErrors errors{least_largest([](const Vector3d& point) { return point; }),
-                      least_largest([&](const Vector3d& point) { return camera.project(point); }), 0, 0};
+  const auto pixel = [&, distorts = distortion.any()](const Vector3d& point) {
+    return camera.project(distorts ? Vector3d(distortion.distort(point.hnormalized()).homogeneous()) : point);
+  };
+  ObjectErrors errors{least_largest([](const Vector3d& point) { return point; }), least_largest(pixel), 0, 0};
   std::vector<Vector3f> estimated;
   std::vector<Vector3f> true_points;
   for (const Vector3d& vertex : vertices) {

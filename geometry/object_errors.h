@@ -1,6 +1,6 @@
 #pragma once
 
-#include "geometry/camera.h"
+#include "geometry/lens.h"
 #include "geometry/mesh.h"
 
 namespace posegrad::geometry {
@@ -15,6 +15,7 @@ struct ObjectErrors {
 
 /// Both poses are camera_from_model.
 ObjectErrors object_errors(const std::vector<Vector3d>& vertices, const std::vector<Pose>& motions,
-                           const Camera& camera, const Pose& estimate, const Pose& truth);
+                           const Camera& camera, const Distortion& distortion, const Pose& estimate,
+                           const Pose& truth);
 
 }  // namespace posegrad::geometry

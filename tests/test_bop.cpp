@@ -43,9 +43,9 @@ double first_x(const Path& folder, const char* results) {
 }  // namespace
 
 TEST_SUITE("data") {
-  TEST_CASE("an object's id may be 0, a string or a float") {
+  TEST_CASE("an object's id may be 0, a string or a float, and a negative one is clutter") {
     const Path scene = new_folder() / "train_pbr" / "000000";
-    put_scene(scene, {label(0, 10), label("7", 20), label(9.0, 30)});
+    put_scene(scene, {label(0, 10), label(-1), label("7", 20), label(9.0, 30)});
     CHECK_ERROR(read_dataset(scene), "objects 0, 7, 9: choose one");
     for (const auto& [object, x] : {std::pair(0, 0.01), {7, 0.02}, {9, 0.03}})
       CHECK(read_dataset(scene, {.object = object}).frames.at(0).camera_from_world(0, 3) == Approx(x));
@@ -163,6 +163,8 @@ TEST_SUITE("data") {
     };
     CHECK(score(1000).json()["mssd"] == Approx(0.8));
     check_holds(score(1).errors, "not metres");
+    check_holds(run("score", {put(new_folder() / "a_demo-train.csv", ""), "--data", small_set()}).errors,
+                "no estimates");
   }
 
   TEST_CASE("a render says where the object is, and how much of it shows") {

@@ -84,9 +84,9 @@ Recalls score_target(std::vector<data::BopResult> estimates, const data::TestIma
   for (size_t i = 0; i < errors.size(); ++i) {
     for (const data::TestInstance& instance : instances) {
       const geometry::Pose& estimate = estimates[i].camera_from_model;
-      errors[i].push_back((estimate.matrix() + instance.camera_from_model.matrix()).allFinite()
-                              ? object_errors(model.vertices, model.motions, image.camera, estimate,
-                                              instance.camera_from_model)
+      errors[i].push_back(estimate.matrix().allFinite()
+                              ? object_errors(model.vertices, model.motions, image.camera,
+                                              image.camera.distortion, estimate, instance.camera_from_model)
                               : ObjectErrors{HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL});
     }
   }
@@ -112,6 +112,7 @@ Json means_of(const Recalls& sums) {
 
 Json bop_scores(const std::vector<data::BopResult>& results, const Path& folder, const std::string& split,
                 bool only_attempted) {
+  require(!results.empty(), "the result file has no estimates");
   const std::map<int, data::BopScene> scenes = data::read_bop_split(folder, split);
   require_millimetres(results, scenes);
   std::map<TargetKey, std::vector<data::BopResult>> estimates;
@@ -125,6 +126,10 @@ Json bop_scores(const std::vector<data::BopResult>& results, const Path& folder,
     if (estimates[key].empty() && only_attempted) continue;
     require(scenes.contains(scene) && scenes.at(scene).images.contains(image),
             "{} has no labels for image {} of scene {}, which is a target", folder.string(), image, scene);
+    for (const data::TestInstance& instance : scenes.at(scene).images.at(image).instances)
+      require(instance.object != object || instance.camera_from_model.matrix().allFinite(),
+              "{}: in image {}, the pose of object {} is not finite", scenes.at(scene).labels.native(), image,
+              object);
     targets.emplace_back(key, count);
     if (!models.contains(object)) models[object] = scored_model(scenes, object);
     if (!widths.contains(scene)) widths[scene] = scenes.at(scene).image_width();
