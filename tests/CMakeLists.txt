@@ -28,6 +28,7 @@ endfunction()
 
 posegrad_suites(posegrad-tests "" commands exchange rgbd registration kernels engine poses data)
 add_subdirectory(emulator)
+add_subdirectory(fuzz)
 
 add_executable(posegrad-example ${PROJECT_SOURCE_DIR}/examples/learn_rotations.cpp)
 target_link_libraries(posegrad-example PRIVATE posegrad::posegrad posegrad_options)
