@@ -12,7 +12,7 @@ find_program(CLANG clang++ REQUIRED)
 set(clang ${CLANG} -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 set(objects)
 foreach(source tests/fuzz/parsers data/bop_results data/colmap data/pose_list data/posed_images data/sens data/table
-    data/text geometry/lens nn/safetensors tensor/files tensor/tensor)
+    data/text geometry/lens kernels/cuda/absent nn/safetensors tensor/files tensor/tensor)
   get_filename_component(name ${source} NAME)
   add_custom_command(OUTPUT ${name}.o DEPENDS ${PROJECT_SOURCE_DIR}/${source}.cpp DEPFILE ${name}.d
     COMMAND ${clang} "-I$<JOIN:$<TARGET_PROPERTY:posegrad_data,INCLUDE_DIRECTORIES>,;-I>"
@@ -22,7 +22,8 @@ foreach(source tests/fuzz/parsers data/bop_results data/colmap data/pose_list da
 endforeach()
 
 set(program ${PROJECT_BINARY_DIR}/fuzz/posegrad-fuzz)
-set(libraries posegrad_data posegrad_geometry posegrad_tensor assimp::assimp fmt::fmt PNG::PNG ${YAML_TARGET} ZLIB::ZLIB)
+set(libraries posegrad_data posegrad_geometry posegrad_kernels posegrad_tensor
+  assimp::assimp fmt::fmt PNG::PNG ${YAML_TARGET} ZLIB::ZLIB)
 list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>")
 add_custom_command(OUTPUT ${program} DEPENDS ${objects} ${libraries}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/fuzz
