@@ -24,6 +24,9 @@ class CommandLine {
 
   /// Returns nothing if it has answered by printing help.
   std::optional<Answer> run(std::vector<std::string> arguments, std::ostream& out) {
+    for (std::string& word : arguments) {  // CLI11 would take a file named [a,b] for a list of two.
+      if (word.starts_with('[') && word.ends_with(']') && exists(Path(word))) word.insert(0, "./");
+    }
     std::ranges::reverse(arguments);
     try {
       app_.parse(arguments);
@@ -65,6 +68,15 @@ class CommandLine {
     return {parser, *command};
   }
 
+  static CLI::Option* add_units(CLI::App& parser, std::optional<double>& unit) {
+    const std::map<std::string, double> units{{"mm", 1e-3}, {"cm", 1e-2}, {"m", 1}, {"in", 0.0254}};
+    return parser
+        .add_option_function<std::string>(
+            "--units", [&unit, units](const std::string& name) { unit = units.at(name); },
+            "The mesh's units; unless given, those that its file states, or else mm")
+        ->check(CLI::IsMember(units));
+  }
+
   static void add_variety(CLI::App& parser, RenderCommand& render) {
     data::Variety& variety = render.options.variety;
     for (CLI::Option* option :
@@ -89,7 +101,7 @@ class CommandLine {
     auto [parser, predict] = add<PredictCommand>("predict", "Estimate the camera's pose for each image");
     parser.add_option("RUN", predict.run, "A run's folder, or a model file")->required();
     CLI::Option* images =
-        parser.add_option("IMAGE", predict.images, "PNG, JPEG or BMP files, or folders of them");
+        parser.add_option("IMAGE", predict.images, "PNG, JPEG, TIFF, BMP or PNM files, or folders of them");
     CLI::Option* box = parser
                            .add_option("--box", predict.box,
                                        "LEFT,TOP,WIDTH,HEIGHT around the whole object, in a photograph")
@@ -99,13 +111,15 @@ class CommandLine {
     parser.add_option("--depth", predict.depth, "Refine the pose against this depth image")->needs(box);
     parser.add_option("--overlay", predict.overlay, "Draw the mesh over the photograph, in this PNG file")
         ->needs(box);
-    parser.add_option("--mesh", predict.mesh, "In millimetres; the run's own unless given");
+    add_units(parser, predict.unit)
+        ->needs(parser.add_option("--mesh", predict.mesh, "The run's own unless given"));
     CLI::Option* bop =
         parser.add_option("--bop", predict.bop, "Estimate every labelled box of the object in this data set")
             ->excludes(images)
             ->excludes(box);
     bop->needs(
-        parser.add_option("--results", predict.results, "Write them here, as method_dataset-split.csv")
+        parser
+            .add_option("--results", predict.results, "Add them to this file, named method_dataset-split.csv")
             ->needs(bop));
     parser.add_flag("--refine", predict.refine, "Against the data set's depth")->needs(bop);
     add_sensor_options(parser, predict.sensor);
@@ -145,12 +159,7 @@ class CommandLine {
       parser.add_option("--mesh", render.mesh, "A PLY, OBJ, STL, OFF, COLLADA or glTF file")->required();
       parser.add_option("--out", render.out, "A new folder, or that of a render that was interrupted")
           ->required();
-      const std::map<std::string, double> units{{"mm", 1e-3}, {"cm", 1e-2}, {"m", 1}, {"in", 0.0254}};
-      parser
-          .add_option_function<std::string>(
-              "--units", [&unit = render.unit, units](const std::string& name) { unit = units.at(name); },
-              "The mesh's units; mm unless given")
-          ->check(CLI::IsMember(units));
+      add_units(parser, render.unit);
       parser
           .add_option("--object", render.options.object, "Its id; the number in the file's name unless given")
           ->check(between(0, 999999));
@@ -195,6 +204,13 @@ class CommandLine {
                       "With --data: go on without frames whose image or label is missing");
     }
     add_predict_command();
+    {
+      auto [parser, upgrade] = add<UpgradeCommand>(
+          "upgrade", "Give an older model the evidence that predict checks its poses with");
+      parser.add_option("RUN", upgrade.run, "A run's folder, or a model file")->required();
+      parser.add_option("--data", upgrade.data, "What it was trained on; the run's own unless given");
+      parser.add_option("--out", upgrade.out, "Write this file, and leave the model's own as it is");
+    }
     auto [parser, report] =
         add<ReportCommand>("report", "Write a run's report.html again, also while it trains");
     parser.add_option("RUN", report.run, "A run's folder")->required();

@@ -51,7 +51,7 @@ constexpr double kMostSteps = 1e9;
 
 void add_data_settings(const SettingOptions& add) {
   add.path("data", "A BOP, T-LESS, 7-Scenes, Cambridge, TUM or ScanNet folder, or a list of poses");
-  add.number<int>("object", 1, 999999, "The object's id, where the data holds several");
+  add.number<int>("object", 0, 999999, "The object's id, where the data holds several");
   add.named<data::SplitRule>(
       "split", "What is held out: a random fifth, every fifth block of ten frames, or bands of elevation");
   add.flag("skip-missing", "Go on without frames whose image or label is missing");

@@ -7,15 +7,11 @@ namespace {
 
 constexpr int kSamples = 2;  // Along each side of a pixel.
 
-struct Sample {
-  float nearness = 0;  // 1 / depth, which is linear in the image; 0 where nothing is drawn.
-  float brightness = 0;
-};
+constexpr float kShare = 1.0F / (kSamples * kSamples);
 
-float brightness_of(const Vector3d& a, const Vector3d& b, const Vector3d& c, const Lamp& lamp) {
-  Vector3d normal = (b - a).cross(c - a).normalized();
-  if (normal.dot(a) > 0) normal = -normal;
-  return static_cast<float>(lamp.ambient + (1 - lamp.ambient) * std::max(0.0, normal.dot(lamp.direction)));
+Vector3d facing_normal(const Vector3d& a, const Vector3d& b, const Vector3d& c) {
+  const Vector3d normal = (b - a).cross(c - a).normalized();
+  return normal.dot(a) > 0 ? -normal : normal;
 }
 
 /// The samples in [0, count) that lie between the least and the greatest of three coordinates.
@@ -47,10 +43,13 @@ void scan_triangle(const Vector3d& a, const Vector3d& b, const Vector3d& c, int 
   }
 }
 
-}  // namespace
-
-std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width,
-                             int height, const Lamp& lamp) {
+/// Gives each face the `paint(normal)`, and calls `add(pixel, paint, nearness)` for each sample that it wins.
+void scan_mesh(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width, int height,
+               auto paint, auto add) {
+  struct Sample {
+    float nearness = 0;  // 1 / depth, which is linear in the image; 0 where nothing is drawn.
+    decltype(paint(Vector3d())) painted{};
+  };
   const int across = width * kSamples;
   const int down = height * kSamples;
   const Camera fine =
@@ -66,25 +65,52 @@ std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, con
   std::vector<Sample> samples(static_cast<size_t>(across) * down);
   for (const auto& [a, b, c] : mesh.triangles) {
     if (!drawable(a) || !drawable(b) || !drawable(c)) continue;
-    const float brightness = brightness_of(seen[a], seen[b], seen[c], lamp);
+    const auto painted = paint(facing_normal(seen[a], seen[b], seen[c]));
     scan_triangle(projected[a], projected[b], projected[c], across, down, [&](int x, int y, float nearness) {
       Sample& sample = samples[y * across + x];
-      if (nearness > sample.nearness) sample = {nearness, brightness};
+      if (nearness > sample.nearness) sample = {nearness, painted};
     });
   }
 
-  std::vector<Shade> pixels(static_cast<size_t>(width) * height);
   for (int y = 0; y < down; ++y) {
     for (int x = 0; x < across; ++x) {
       const Sample& sample = samples[y * across + x];
-      if (sample.nearness == 0) continue;
-      Shade& pixel = pixels[y / kSamples * width + x / kSamples];
-      pixel.coverage += 1.0F / (kSamples * kSamples);
-      pixel.brightness += sample.brightness / (kSamples * kSamples);
-      pixel.depth += 1 / (sample.nearness * kSamples * kSamples);
+      if (sample.nearness != 0) add(y / kSamples * width + x / kSamples, sample.painted, sample.nearness);
     }
   }
+}
+
+}  // namespace
+
+std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width,
+                             int height, const Lamp& lamp) {
+  std::vector<Shade> pixels(static_cast<size_t>(width) * height);
+  scan_mesh(
+      mesh, camera_from_mesh, camera, width, height,
+      [&](const Vector3d& normal) {
+        return static_cast<float>(lamp.ambient +
+                                  (1 - lamp.ambient) * std::max(0.0, normal.dot(lamp.direction)));
+      },
+      [&](int pixel, float brightness, float nearness) {
+        pixels[pixel].coverage += kShare;
+        pixels[pixel].brightness += brightness * kShare;
+        pixels[pixel].depth += kShare / nearness;
+      });
   for (Shade& pixel : pixels) pixel.depth *= std::floor(pixel.coverage);
+  return pixels;
+}
+
+std::vector<Eigen::Array4f> rasterize_normals(const Mesh& mesh, const Pose& camera_from_mesh,
+                                              const Camera& camera, int width, int height) {
+  std::vector<Eigen::Array4f> pixels(static_cast<size_t>(width) * height, Eigen::Array4f::Zero());
+  scan_mesh(
+      mesh, camera_from_mesh, camera, width, height,
+      [](const Vector3d& normal) {
+        return std::array{normal.x(), normal.y(), normal.z()};
+      },
+      [&](int pixel, const std::array<double, 3>& normal, float /*nearness*/) {
+        pixels[pixel] += kShare * Eigen::Array4d(1, normal[0], normal[1], normal[2]).cast<float>();
+      });
   return pixels;
 }
 

@@ -22,4 +22,8 @@ struct Lamp {
 std::vector<Shade> rasterize(const Mesh& mesh, const Pose& camera_from_mesh, const Camera& camera, int width,
                              int height, const Lamp& lamp = {});
 
+/// The same, but each pixel is its coverage, and then the mean normal on the camera's side times that.
+std::vector<Eigen::Array4f> rasterize_normals(const Mesh& mesh, const Pose& camera_from_mesh,
+                                              const Camera& camera, int width, int height);
+
 }  // namespace posegrad::geometry

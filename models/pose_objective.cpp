@@ -71,6 +71,13 @@ PoseObjective PoseObjective::samples(int64_t first, int64_t count) const {
   return part;
 }
 
+std::vector<double> PoseObjective::learned_weights() const {
+  if (!log_variances_) return {};
+  std::vector<double> weights = values_of(log_variances_.value());
+  for (double& weight : weights) weight = std::exp(-weight);
+  return weights;
+}
+
 Var PoseObjective::head_terms(const Var& head) const {
   const int64_t guesses = coding_.guesses();
   const int64_t rows = shares_.elements();

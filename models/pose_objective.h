@@ -38,6 +38,8 @@ class PoseObjective {
   /// The batch's mean terms, head after head: translation and rotation, or one that holds both.
   Var operator()(const Var& outputs) const;
   int terms_per_head() const { return options_.loss >= PoseLoss::surface ? 1 : 2; }
+  /// e^-s for each of a head's terms; none unless the weights are learned.
+  std::vector<double> learned_weights() const;
 
  private:
   bool on_quaternions() const { return options_.loss <= PoseLoss::sign_invariant; }

@@ -44,30 +44,4 @@ std::vector<Var> ResNet18::operator()(const Var& images, const nn::Mode& mode) c
   return stages;
 }
 
-nn::NamedTensors ResNet18::from_torch(const nn::NamedTensors& tensors) {
-  nn::NamedTensors ours;
-  for (const auto& [name, weight] : tensors) {
-    if (weight.rank() != 4) continue;
-    const std::string conv = name.substr(0, name.rfind('.'));
-    const std::string norm = conv.ends_with(".0") ? conv.substr(0, conv.size() - 1) + "1"
-                                                  : conv.substr(0, conv.size() - 5) + "bn" + conv.back();
-    const auto of_norm = [&](const char* part) {
-      require(tensors.contains(norm + part), "the tensor {}{} is missing", norm, part);
-      return tensors.at(norm + part);
-    };
-    // [out, in, taps] to [taps, in, out].
-    const int64_t out = weight.size(0);
-    const int64_t taps = weight.size(2) * weight.size(3);
-    const Var by_tap = transpose(weight.reshape({out, weight.size(1), taps}));
-    ours[name] = transpose(reshape(by_tap, {1, out, taps * weight.size(1)}))
-                     .value()
-                     .reshape({weight.size(2), weight.size(3), weight.size(1), out});
-    ours[conv + ".scale"] = of_norm(".weight");
-    ours[conv + ".shift"] = of_norm(".bias");
-    ours[conv + ".running"] =
-        concat({of_norm(".running_mean"), of_norm(".running_var")}).value().reshape({2, out});
-  }
-  return ours;
-}
-
 }  // namespace posegrad::models

@@ -15,9 +15,6 @@ class ResNet18 {
   /// Takes intensities in [0, 1], and gives each of the four stages' results.
   std::vector<Var> operator()(const Var& images, const nn::Mode& mode) const;
 
-  /// A timm or torchvision file's tensors, under this network's names and in its layouts.
-  static nn::NamedTensors from_torch(const nn::NamedTensors& tensors);
-
  private:
   struct Block {
     std::string name;

@@ -13,6 +13,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "both formats are little-endian");
 
+constexpr const char* kSealName = "posegrad.seal";
 constexpr int64_t kMostBytes = int64_t{8} << 30;
 constexpr std::array<std::string_view, 5> kTypeNames{"F64", "F32", "BF16", "F16", "U8"};  // In DType's order.
 
@@ -20,7 +21,52 @@ void append(std::string& text, std::span<const std::byte> bytes) {
   text.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
 }
 
-std::string checksum(std::string_view bytes) { return Checksum().add(bytes).text(); }
+/// Padded with spaces, so that the tensors after it stay aligned for programs that map the file.
+std::string aligned_text(const nlohmann::json& json) {
+  std::string text = json.dump();
+  text.resize(kernels::round_up(text.size(), 8), ' ');
+  return text;
+}
+
+/// Of the tensors' bytes, in the order of their names.
+std::string checksum_of(const NamedTensors& tensors) {
+  Checksum checksum;
+  for (const auto& [name, tensor] : tensors) checksum.add(bytes_of(tensor));
+  return checksum.text();
+}
+
+/// Of all that an archive says: its metadata, and each tensor's name, type, shape and bytes.
+std::string checksum_of(const Archive& archive) {
+  nlohmann::json contents{archive.metadata, checksum_of(archive.tensors)};
+  for (const auto& [name, tensor] : archive.tensors)
+    contents.push_back({name, kTypeNames.at(static_cast<size_t>(tensor.dtype())), tensor.shape()});
+  return Checksum().add(contents.dump()).text();
+}
+
+Tensor seal_of(const Archive& archive) {
+  const std::string text = aligned_text({{"metadata", archive.metadata}, {"crc32", checksum_of(archive)}});
+  Tensor seal({std::ssize(text)}, DType::u8, Device::cpu);
+  set_bytes(seal, std::as_bytes(std::span(text)));
+  return seal;
+}
+
+/// Takes the checksums out of the archive, and the metadata from its seal. An older file has no seal, and
+/// another program's has neither.
+bool is_intact(Archive& archive) {
+  const auto of_bytes = archive.metadata.extract("crc32");
+  const auto sealed = archive.tensors.extract(kSealName);
+  if (!sealed) return !of_bytes || of_bytes.mapped() == checksum_of(archive.tensors);
+
+  std::string text;
+  append(text, bytes_of(sealed.mapped()));
+  const auto seal = nlohmann::json::parse(text, nullptr, false);
+  if (!seal.contains("metadata") || !seal.contains("crc32")) return false;
+  const auto header = std::exchange(archive.metadata, seal["metadata"].get<decltype(archive.metadata)>());
+  const auto agrees = [&](const auto& entry) {
+    return !header.contains(entry.first) || header.at(entry.first) == entry.second;
+  };
+  return std::ranges::all_of(archive.metadata, agrees) && seal["crc32"] == checksum_of(archive);
+}
 
 Tensor read_tensor(const std::string& name, const nlohmann::json& entry, std::string_view data) {
   const auto type_name = entry.at("dtype").get<std::string>();
@@ -49,42 +95,38 @@ Archive parse(std::string_view file) {
   const auto header = nlohmann::json::parse(file.substr(0, header_size));
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") {
-      entry.get_to(archive.metadata);
+      if (!entry.is_null()) entry.get_to(archive.metadata);
     } else if (entry.at("dtype") != "I64") {  // Such as PyTorch's counts of batches.
       archive.tensors[name] = read_tensor(name, entry, data);
     }
   }
-  if (const auto stored = archive.metadata.extract("crc32")) {
-    require(stored.mapped() == checksum(data), "it is damaged: its checksum does not match");
-  }
+  require(is_intact(archive), "it is damaged: its checksum does not match");
   return archive;
 }
 
 }  // namespace
 
 void save_safetensors(const Path& path, const Archive& archive) {
+  NamedTensors tensors = archive.tensors;
+  tensors[kSealName] = seal_of(archive);
   nlohmann::json header;
   size_t size = 0;
-  for (const auto& [name, tensor] : archive.tensors) {
+  for (const auto& [name, tensor] : tensors) {
     const size_t first = std::exchange(size, size + tensor.elements() * size_of(tensor.dtype()));
     header[name] = {{"dtype", kTypeNames.at(static_cast<size_t>(tensor.dtype()))},
                     {"shape", tensor.shape()},
                     {"data_offsets", {first, size}}};
   }
   header["__metadata__"] = archive.metadata;
-  const auto preamble = [&](const std::string& crc) {
-    header["__metadata__"]["crc32"] = crc;
-    std::string text = header.dump();
-    text.resize(kernels::round_up(text.size(), 8), ' ');
-    const std::uint64_t length = text.size();
-    return std::string(reinterpret_cast<const char*>(&length), sizeof length) + text;
-  };
+  header["__metadata__"]["crc32"] = checksum_of(tensors);
+  const std::string text = aligned_text(header);
+  const std::uint64_t length = text.size();
 
-  std::string file = preamble(checksum(""));
-  const size_t start = file.size();
-  file.reserve(start + size);
-  for (const auto& [name, tensor] : archive.tensors) append(file, bytes_of(tensor));
-  file.replace(0, start, preamble(checksum(std::string_view(file).substr(start))));
+  std::string file;
+  file.reserve(sizeof length + length + size);
+  append(file, std::as_bytes(std::span(&length, 1)));
+  file += text;
+  for (const auto& [name, tensor] : tensors) append(file, bytes_of(tensor));
   write_file(path, file, true);
 }
 

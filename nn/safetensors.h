@@ -13,7 +13,9 @@ struct Archive {
   std::map<std::string, std::string> metadata{};
 };
 
-/// Writes the safetensors format atomically and durably, with a CRC-32 of the tensors in the metadata.
+/// Writes the safetensors format atomically and durably. One more tensor, the seal, holds a copy of the
+/// metadata and a CRC-32 of everything. So nothing can change unnoticed, and nothing is lost when another
+/// program saves the tensors again, in its own order and without the metadata.
 void save_safetensors(const Path& path, const Archive& archive);
 
 /// Reads the tensors onto the CPU. Throws an `Error` that names the file if it is truncated or damaged.

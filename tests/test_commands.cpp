@@ -9,7 +9,7 @@
 #include "nn/safetensors.h"
 #include "tests/support/back_end_checks.h"
 #include "tests/support/errors.h"
-#include "tests/support/files.h"
+#include "tests/support/runs.h"
 
 namespace posegrad::testing {
 namespace {
@@ -18,12 +18,6 @@ using experiments::RunFolder;
 using experiments::StepLog;
 
 constexpr const char* kFirstImage = "train/000001/rgb/000000.png";
-
-void check_refused(const Reply& reply, const std::string& cause) {
-  CHECK(reply.code == 2);
-  CHECK(std::ranges::count(reply.errors, '\n') == 1);
-  check_holds(reply.errors, cause);
-}
 
 void check_same_run(const RunFolder& a, const RunFolder& b) {
   for (const auto file :
@@ -38,13 +32,6 @@ int signal_training(const RunFolder& folder, const std::string& options, int sig
       fmt::format("train --device cpu --size 32 --width 0.02 --batch 4 {} --data '{}' --out '{}'", options,
                   small_set().string(), folder.path.string()),
       signal, [&] { return StepLog::read(folder.metrics()).size() >= 6; });
-}
-
-const Path& tiny_run() {
-  static const Path folder = new_folder();
-  static const Reply reply = train_tiny(folder, "--steps 20 --eval-every 10");
-  REQUIRE(reply.code == 0);
-  return folder;
 }
 
 }  // namespace
@@ -130,9 +117,7 @@ TEST_SUITE("commands") {
                   "not empty");
     check_refused(run("demo", {"--out", out}), "not empty");
     check_refused(run("sweep", {"--data", small_set(), "--out", out}), "not empty");
-    const Path other = new_folder();
-    data::render_set(data::demo_part(), {}, other, {.size = 64, .views = 50, .seed = 2});
-    check_refused(train_tiny(out, "--resume", other), "not those that it was trained on");
+    check_refused(train_tiny(out, "--resume", other_set()), "not those that it was trained on");
     {
       const experiments::FolderLock lock(out);
       check_refused(train_tiny(out, "--resume --steps 30"), "another process");
@@ -261,7 +246,8 @@ TEST_SUITE("commands") {
     CHECK(sweep("--seeds 1", out).size() == 11);
     const auto written = last_write_time(out / "alpha0.005_beta1_seed1/model.safetensors");
     const Json variants = sweep("--seeds 2 --only alpha0.005_beta1", out);
-    CHECK(variants.at(0)["runs"].at(0)["held_out"] != variants.at(0)["runs"].at(1)["held_out"]);
+    CHECK(variants.size() == 11);
+    CHECK(variants.at(3)["runs"].at(0)["held_out"] != variants.at(3)["runs"].at(1)["held_out"]);
     CHECK((last_write_time(out / "alpha0.005_beta1_seed1/model.safetensors") == written));
     check_holds(read_file(out / "report.html"), "Figure 6");
     for (const Json& variant : sweep("--study ablation --seeds 1", new_folder()))

@@ -11,7 +11,6 @@
 #include "experiments/run/run_folder.h"
 #include "geometry/mesh_fitting.h"
 #include "geometry/rasterizer.h"
-#include "models/resnet.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
@@ -240,20 +239,6 @@ TEST_SUITE("exchange") {
       distances.insert(std::lround(1000 * frame.camera_from_world.translation().z()));
     }
     CHECK(distances.size() == 6);
-  }
-
-  TEST_CASE("PyTorch's convolutions and batch norms take our layouts") {
-    const auto pair = [](double a, double b) { return from_values({2}, std::array{a, b}); };
-    const nn::NamedTensors ours = models::ResNet18::from_torch(
-        {{"layer1.0.conv2.weight",
-          from_values({2, 2, 1, 2}, std::array{0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0})},
-         {"layer1.0.bn2.weight", pair(1, 2)},
-         {"layer1.0.bn2.bias", pair(3, 4)},
-         {"layer1.0.bn2.running_mean", pair(5, 6)},
-         {"layer1.0.bn2.running_var", pair(7, 8)}});
-    CHECK(values_of(ours.at("layer1.0.conv2.weight")) == std::vector<double>{0, 4, 2, 6, 1, 5, 3, 7});
-    CHECK(values_of(ours.at("layer1.0.conv2.running")) == std::vector<double>{5, 6, 7, 8});
-    CHECK(values_of(ours.at("layer1.0.conv2.shift")) == std::vector<double>{3, 4});
   }
 
   TEST_CASE("an export is one connected graph, and a run logs its steps for TensorBoard") {

@@ -21,9 +21,6 @@ struct Answer {
 /// Each row on a new line.
 std::string describe_matrix(const Eigen::MatrixXd& matrix, int decimals = 6);
 std::string describe_verdict(Status status, const std::string& reason);
-/// Makes the file's folder. Throws, before the work and not after it, if the file is a folder or one of the
-/// inputs.
-void prepare_output(const Path& file, const std::vector<Path>& inputs);
 
 struct RenderCommand {
   Path mesh, out;
@@ -94,8 +91,17 @@ struct PredictCommand {
   std::vector<double> box;   ///< Left, top, width and height, around the object in one photograph.
   SensorOptions sensor;
   Path mesh, depth, overlay;
-  Path bop, results;  ///< In place of the images: a BOP data set, and the file to write.
+  std::optional<double> unit;  ///< Of `mesh`, in metres.
+  Path bop, results;           ///< In place of the images: a BOP data set, and the file to write.
   bool refine = false;
+
+  Answer operator()(const Compute& compute) const;
+};
+
+struct UpgradeCommand {
+  Path run;
+  Path data;  ///< The run's own, unless given.
+  Path out;   ///< The model's own file, unless given.
 
   Answer operator()(const Compute& compute) const;
 };

@@ -32,6 +32,7 @@ Answer register_demo_pair(const Path& folder, Device device) {
 Answer DemoCommand::operator()(Device device) const {
   Path folder = out.empty() ? "runs/demo" : out;
   for (int i = 2; out.empty() && exists(folder); ++i) folder = fmt::format("runs/demo-{}", i);
+  std::optional<FolderLock> lock(folder);
   require_unused(folder, "choose another --out");
 
   const Answer registered = register_demo_pair(folder / "pair", device);
@@ -39,6 +40,7 @@ Answer DemoCommand::operator()(Device device) const {
   fmt::print(stderr, "Rendering a bracket from 1,296 viewpoints\n");
   data::render_set(data::demo_part(), {}, folder / "data", {.size = 256});
   write_file(folder / Study::kSummaryName, "{}\n");
+  lock.reset();  // The sweep takes its own.
   fmt::print(stderr, "Training two networks: one with the paper's loss, and one with the joint recipe\n");
   const Json choices{{"data", absolute(folder / "data")}, {"steps", steps}};
   Answer answer = SweepCommand{folder, StudyKind::recipes, 1, {}, choices}(device, {});

@@ -21,14 +21,18 @@ std::string table_of(const Json& scores) {
     add("nearest image", scores["nearest_image"]);
     add("mean pose", scores["mean_pose"]);
   }
-  return text;
+  if (scores.contains("ok")) {
+    text += fmt::format("\n{:.1f}% of the poses are ok, and {:.1f}% are both ok and wrong.",
+                        100 * number_of(scores["ok"]), 100 * number_of(scores["ok_and_wrong"]));
+  }
+  return scores.contains("from_training_cm") ? text + "\n" + describe_gap(scores) : text;
 }
 
 Json score_all(PoseModel& model, const Settings& settings) {
   const data::Dataset dataset = read_dataset(settings, true);
   std::vector<int> frames(dataset.frames.size());
   std::iota(frames.begin(), frames.end(), 0);
-  return scores_of(errors_of(model, data::load_views(dataset, frames, model.card().framing)));
+  return scores_with_verdicts(model, data::load_views(dataset, frames, model.card().framing));
 }
 
 Json score_held_out(PoseModel& model, const RunFolder& folder) {
@@ -38,7 +42,8 @@ Json score_held_out(PoseModel& model, const RunFolder& folder) {
   require(data.fingerprint() == model.card().data_fingerprint,
           "{} has changed since the run, so its held-out frames are not known; --data scores a whole folder",
           settings.data);
-  Json scores = scores_of(errors_of(model, data.held_out));
+  Json scores = scores_with_verdicts(model, data.held_out);
+  scores.update(gap_of(data));
   scores.update(baseline_scores(data));
   return scores;
 }
@@ -49,7 +54,7 @@ Answer EvalCommand::operator()(const Compute& compute) const {
   const std::unique_ptr<PoseModel> model = PoseModel::load(run, compute);
   const Json scores =
       data.empty()
-          ? score_held_out(*model, {is_directory(run) ? run : run.parent_path()})
+          ? score_held_out(*model, folder_of(run))
           : score_all(*model, {.data = data, .object = model->card().object, .skip_missing = skip_missing});
   const bool finite = std::isfinite(scores["median_cm"].get<double>());
   return {scores, table_of(scores), finite ? Answer::success : Answer::untrustworthy};

@@ -1,5 +1,6 @@
 // The commands that speak other tools' formats.
 
+#include "data/outputs.h"
 #include "experiments/commands/commands.h"
 #include "experiments/interop/bop_scores.h"
 #include "experiments/interop/onnx_export.h"
@@ -22,7 +23,7 @@ Answer ScoreCommand::operator()() const {
 
 Answer ExportCommand::operator()() const {
   const std::unique_ptr<PoseModel> model = PoseModel::load(run, {Device::cpu, DType::f32});
-  prepare_output(onnx, {run, RunFolder{run}.model(), RunFolder{run}.checkpoint()});
+  data::prepare_outputs({{onnx, data::Output::onnx}}, files_of_run(run));
   write_file(onnx, to_onnx(*model));
   const ModelCard& card = model->card();
   return {{{"onnx", onnx}, {"size", card.layout.size}, {"outputs", card.coding.columns()}},

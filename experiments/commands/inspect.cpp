@@ -1,3 +1,4 @@
+#include "data/outputs.h"
 #include "experiments/commands/commands.h"
 #include "experiments/run/gradient_rows.h"
 #include "experiments/run/trainer.h"
@@ -123,14 +124,18 @@ Answer InspectCommand::operator()(Device device) const {
                                 }).look_and_step();
   const Path folder = dump_folder.empty() ? saved.file.parent_path() / "tensors" : dump_folder;
   Json rows;
+  std::vector<data::OutputFile> files;
   for (const TensorSummary& tensor : report.tensors) {
     rows.push_back(row_of(tensor));
-    if (!wanted(tensor)) continue;
     std::string name = fmt::format("{}.{}.npy", tensor.name, name_of(tensor.role));
     std::ranges::replace(name, '/', '.');
-    create_directories(folder);
-    nn::save_npy(folder / name, tensor.kept);
-    found["dumped"].push_back(folder / name);
+    files.push_back({wanted(tensor) ? folder / name : Path(), data::Output::array});
+  }
+  data::prepare_outputs(files, files_of_run(saved.file));
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (files[i].path.empty()) continue;
+    nn::save_npy(files[i].path, report.tensors[i].kept);
+    found["dumped"].push_back(files[i].path);
   }
   require(dump.empty() || !found["dumped"].empty(), "--dump: no tensor has \"{}\" in its name",
           fmt::join(dump, "\" or \""));

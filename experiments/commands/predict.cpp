@@ -1,22 +1,27 @@
-#include "data/bop_tests.h"
+#include "data/bop_merging.h"
+#include "data/outputs.h"
 #include "data/text.h"
 #include "experiments/commands/commands.h"
 #include "experiments/report/overlays.h"
 #include "experiments/run/object_finder.h"
 #include "experiments/run/progress.h"
-#include "geometry/mesh_fitting.h"
 #include "tensor/jobs.h"
 
 namespace posegrad::experiments {
 namespace {
 
-void add_pose(Answer& answer, const Path& image, const models::PoseEstimate& estimate) {
-  answer.json["poses"].push_back(
-      {{"image", image}, {"status", estimate.status}, {"T_camera_from_world", estimate.camera_from_world}});
-  answer.text += fmt::format("{}{}: {}; T_camera_from_world, in metres:{}", answer.text.empty() ? "" : "\n",
-                             image.string(), describe_verdict(estimate.status, ""),
-                             describe_matrix(estimate.camera_from_world.matrix()));
-  if (estimate.status != Status::ok) answer.code = Answer::untrustworthy;
+void add_pose(Answer& answer, const Path& image, const Prediction& prediction) {
+  const auto& [status, score, reason] = prediction.verdict;
+  answer.json["poses"].push_back({{"image", image},
+                                  {"status", status},
+                                  {"score", score},
+                                  {"reason", reason},
+                                  {"T_camera_from_world", prediction.camera_from_world}});
+  answer.text += fmt::format(
+      "{}{}: {}{}{}; T_camera_from_world, in metres:{}", answer.text.empty() ? "" : "\n", image.string(),
+      Json(status).get<std::string>(), std::isnan(score) ? "" : fmt::format(", score {:.2f}", score),
+      reason.empty() ? "" : ": " + reason, describe_matrix(prediction.camera_from_world.matrix()));
+  if (status != PoseStatus::ok) answer.code = Answer::untrustworthy;
 }
 
 Answer predict_whole_images(PoseModel& model, const std::vector<Path>& images) {
@@ -32,52 +37,62 @@ Answer predict_whole_images(PoseModel& model, const std::vector<Path>& images) {
       fmt::print(stderr, "{} is {} x {} and the training images {} x {}, so only its middle is used\n",
                  images[first + i].string(), image.width, image.height, framing.width, framing.height);
     });
-    for (size_t i = first; const models::PoseEstimate& estimate : model.estimate(views))
-      add_pose(answer, images[i++], estimate);
+    for (size_t i = first; const Prediction& prediction : model.predict(views))
+      add_pose(answer, images[i++], prediction);
   }
   return answer;
 }
 
 geometry::Mesh mesh_for(const PredictCommand& command) {
-  const Path file =
-      !command.mesh.empty()
-          ? command.mesh
-          : RunFolder{is_directory(command.run) ? command.run : command.run.parent_path()}.mesh();
-  require(exists(file), "the object's mesh is needed, and {} is missing: give --mesh, in millimetres",
-          file.string());
+  if (!command.mesh.empty()) return geometry::load_part(command.mesh, command.unit);
+  const Path file = folder_of(command.run).mesh();
+  require(exists(file), "the object's mesh is needed, and {} is missing: give --mesh", file.string());
   return geometry::load_mesh(file);
+}
+
+std::vector<Path> inputs_of(const PredictCommand& command) {
+  std::vector<Path> inputs = files_of_run(command.run);
+  inputs.insert(inputs.end(), command.images.begin(), command.images.end());
+  inputs.insert(inputs.end(), {command.mesh, command.depth, command.bop});
+  std::ranges::move(command.sensor.files(), std::back_inserter(inputs));
+  return inputs;
 }
 
 Answer predict_in_photograph(PoseModel& model, const PredictCommand& command) {
   require(command.images.size() == 1 && !is_directory(command.images[0]), "--box belongs to one image");
   require(command.box.size() == 4, "--box takes LEFT,TOP,WIDTH,HEIGHT");
   const data::Sensor sensor = command.sensor.stated();
-  require(sensor.depth_camera.has_value(), "--box needs the camera's --intrinsics");
-  const geometry::Camera camera =
-      sensor.color_camera.value_or(sensor.depth_camera.value_or(geometry::Camera{}));
-  data::Image photograph = data::load_image(command.images[0]);
+  require(sensor.depth_camera || sensor.color_camera, "--box needs the camera's --intrinsics");
+  report_contradictions(sensor);
+  data::Capture frame =
+      command.depth.empty() ? sensor.load(command.images[0]) : sensor.load(command.images[0], command.depth);
   const geometry::Box box{command.box.at(0), command.box.at(1), command.box.at(2), command.box.at(3)};
   require(std::min(box.width, box.height) >= 2 && box.middle().minCoeff() > 0 &&
-              box.middle().x() < photograph.width && box.middle().y() < photograph.height,
+              box.middle().x() < frame.color.width && box.middle().y() < frame.color.height,
           "--box is LEFT,TOP,WIDTH,HEIGHT in pixels, with its middle inside the {} x {} image",
-          photograph.width, photograph.height);
+          frame.color.width, frame.color.height);
   const geometry::Mesh mesh = mesh_for(command);
-  prepare_output(command.overlay, {command.images[0], command.depth});
+  data::prepare_outputs({{command.overlay, data::Output::picture}}, inputs_of(command));
 
-  geometry::RgbdFrame frame{photograph, {}, camera, camera};
-  if (!command.depth.empty())
-    frame = sensor.frame(photograph, data::load_depth(command.depth), command.depth.string());
-  models::PoseEstimate estimate = find_object(model, mesh, photograph, frame.color_camera, box);
-  if (!command.depth.empty() && estimate.status != Status::failed)
-    estimate.camera_from_world =
-        fitted_to_depth(mesh, estimate.camera_from_world, frame.depth_camera, frame.depth);
+  const Prediction prediction = find_object(model, mesh, frame, frame.undistorted(box));
   if (!command.overlay.empty()) {
-    paint_mesh(photograph, mesh, estimate.camera_from_world, frame.color_camera, {0, 255, 0}, 0.6F);
-    write_file(command.overlay, data::encode_png(photograph));
+    paint_mesh(frame.color, mesh, prediction.camera_from_world, frame.color_camera, {0, 255, 0}, 0.6F);
+    write_file(command.overlay, data::encode_png(frame.color));
   }
   Answer answer;
-  add_pose(answer, command.images[0], estimate);
+  add_pose(answer, command.images[0], prediction);
+  if (!command.depth.empty()) {
+    const SensorReport report(sensor, frame);
+    answer.json.update(report.json);
+    answer.text += "\n" + report.text;
+  }
   return answer;
+}
+
+geometry::RgbdFrame frame_of(const data::TestImage& image, bool with_depth) {
+  if (!with_depth) return {data::load_image(image.color), {}, image.camera, image.camera};
+  require(!image.depth.empty(), "--refine needs depth, and {} has none", image.color.string());
+  return data::Sensor{image.camera, {}, image.units_per_metre}.load(image.color, image.depth);
 }
 
 /// Every labelled box of the model's object, in the images that are there.
@@ -88,38 +103,36 @@ Answer predict_for_bop(PoseModel& model, const PredictCommand& command) {
           "method");
   const geometry::Mesh mesh = mesh_for(command);
   const int object = model.card().object;
-  prepare_output(command.results, {});
+  data::prepare_outputs({{command.results, data::Output::bop_results}}, inputs_of(command));
+  data::earlier_bop_results(command.results);  // If they cannot be kept, that shows before the work.
   std::vector<data::BopResult> results;
+  int trusted = 0;
   for (const auto& [key, image] : data::read_test_images(command.bop, split.value_or(""))) {
     const auto is_wanted = [&](const data::TestInstance& instance) {
       return instance.object == object && instance.box;
     };
     if (image.color.empty() || std::ranges::none_of(image.instances, is_wanted)) continue;
     const Stopwatch watch;
-    geometry::RgbdFrame frame{data::load_image(image.color), {}, image.camera, image.camera};
-    require(!command.refine || !image.depth.empty(), "--refine needs depth, and {} has none",
-            image.color.string());
-    if (command.refine)
-      frame = data::Sensor{image.camera, {}, image.units_per_metre}.frame(
-          frame.color, data::load_depth(image.depth), image.depth.string());
+    const geometry::RgbdFrame frame = frame_of(image, command.refine);
     const size_t first = results.size();
     for (const data::TestInstance& instance : image.instances) {
       if (!is_wanted(instance)) continue;
-      const auto [pose, status] =
-          find_object(model, mesh, frame.color, image.camera, instance.box.value_or(geometry::Box{}));
-      if (status != Status::failed)
-        results.push_back({key.first, key.second, object, 1,
-                           command.refine ? fitted_to_depth(mesh, pose, image.camera, frame.depth) : pose,
-                           0});
+      const auto [pose, verdict] = find_object(model, mesh, frame, instance.box.value_or(geometry::Box{}));
+      if (verdict.reason == kNoDepth) fmt::print(stderr, "{}: {}\n", image.depth.string(), kNoDepth);
+      if (pose.matrix().allFinite())
+        results.push_back({key.first, key.second, object, verdict.score, pose, 0});
+      trusted += int{verdict.status == PoseStatus::ok};
     }
     for (const double seconds = watch.seconds(); data::BopResult & result : std::span(results).subspan(first))
       result.seconds = seconds;
   }
   require(!results.empty(), "{} has no image with a box around object {}", command.bop.string(), object);
-  write_bop_results(command.results, results);
-  return {
-      {{"results", command.results}, {"estimates", results.size()}},
-      fmt::format("Wrote {} estimates of object {} to {}", results.size(), object, command.results.string())};
+  merge_bop_results(command.results, results);
+  return {{{"results", command.results}, {"estimates", results.size()}, {"ok", trusted}},
+          fmt::format("Wrote {} estimates of object {} to {}; {}", results.size(), object,
+                      command.results.string(),
+                      model.evidence() ? fmt::format("{} are ok", trusted)
+                                       : "they are unverified until posegrad upgrade is run on the model")};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ namespace posegrad::experiments {
 
 Answer TrainMatcherCommand::operator()(Device device) const {
   const RunFolder folder{out};
+  const FolderLock lock(out);
   const MatcherSettings settings = matcher_settings(choices, folder.settings_to_resume(resume));
   catch_stop_requests();
   const Json result = train_matcher(settings, folder, device);
@@ -19,11 +20,11 @@ Answer TrainMatcherCommand::operator()(Device device) const {
     return {
         result,
         fmt::format("Interrupted and saved at step {}. To go on: posegrad train-matcher --out {} --resume",
-                    result["last_step"].dump(), out.string()),
+                    result["last_step"].dump(), shell_word(out)),
         Answer::interrupted};
   }
   return {result, fmt::format("Wrote {}. To score it: posegrad eval-pairs DIR --model {}",
-                              folder.model().string(), out.string())};
+                              folder.model().string(), shell_word(out))};
 }
 
 }  // namespace posegrad::experiments

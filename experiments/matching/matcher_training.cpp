@@ -18,7 +18,10 @@ data::TrainingPairs pairs_for(const MatcherSettings& settings) {
   std::vector<data::RgbdSequence> sequences;
   for (const std::string& folder : settings.data)
     std::ranges::move(data::read_sequences(folder, sensor, true), std::back_inserter(sequences));
-  for (const data::RgbdSequence& sequence : sequences) report_skipped(sequence.skipped);
+  for (const data::RgbdSequence& sequence : sequences) {
+    report_skipped(sequence.skipped);
+    report_contradictions(sequence.sensor);
+  }
   return {std::move(sequences), settings.pair_options()};
 }
 
@@ -26,11 +29,8 @@ data::TrainingPairs pairs_for(const MatcherSettings& settings) {
 class MatcherRun {
  public:
   MatcherRun(const MatcherSettings& settings, const RunFolder& folder, Device device)
-      : settings_(settings),
-        folder_(folder),
-        device_(device),
-        pairs_(pairs_for(settings)),
-        lock_(folder.path) {
+      : settings_(settings), folder_(folder), device_(device), pairs_(pairs_for(settings)) {
+    folder.require_writable();
     if (folder.has_checkpoint()) {
       state_ = folder.load_checkpoint();
       require_format(state_, "matcher", kMatcherFormatVersion, folder.checkpoint());
@@ -150,7 +150,6 @@ class MatcherRun {
   const RunFolder& folder_;
   Device device_;
   data::TrainingPairs pairs_;
-  FolderLock lock_;
   nn::Archive state_;
   int64_t step_ = 0;
 };

@@ -9,6 +9,7 @@ namespace posegrad::experiments {
 
 /// Runs the stages that are left in `folder`. Each leaves STAGE.safetensors, and the last model.safetensors
 /// too. Returns the `stage` and the `last_step` reached, whether it is `finished`, and its `first_nonfinite`.
+/// The caller holds the folder's lock.
 Json train_matcher(const MatcherSettings& settings, const RunFolder& folder, Device device);
 
 struct MatcherFile {

@@ -33,7 +33,9 @@ svg line { stroke: var(--rule); }
 }  // namespace
 
 std::string escaped(std::string_view text) {
-  return boost::property_tree::xml_parser::encode_char_entities(std::string(text));
+  // A page is UTF-8, so a file's name shows its other bytes as U+FFFD.
+  const Json valid = Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+  return boost::property_tree::xml_parser::encode_char_entities(valid.get<std::string>());
 }
 
 std::string heading(std::string_view text) { return fmt::format("<h2>{}</h2>\n", escaped(text)); }

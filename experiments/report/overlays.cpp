@@ -32,13 +32,7 @@ void paint_mesh(data::Image& image, const geometry::Mesh& mesh, const Pose& came
 }
 
 Overlays::Overlays(PoseModel& model, const TrainingData& data)
-    : data_(data), errors_(errors_of(model, data.held_out)) {
-  try {
-    if (data.dataset.mesh) mesh_ = geometry::load_mesh(*data.dataset.mesh);
-  } catch (const Error& error) {  // It would be a poor reason to end a finished run without its report.
-    fmt::print(stderr, "the report draws a cube: {}\n", error.what());
-  }
-}
+    : data_(data), errors_(errors_of(model, data.held_out)) {}
 
 data::Image Overlays::draw(size_t view, Shown shown) const {
   constexpr int kWidth = 200;
@@ -50,9 +44,9 @@ data::Image Overlays::draw(size_t view, Shown shown) const {
   data::Image image = geometry::resample(original, box, kWidth, height);
 
   const Pose& truth = source.camera_from_world;
-  const bool scene = data_.dataset.object == 0;
-  const geometry::Mesh mesh = !mesh_.triangles.empty() ? mesh_
-                              : scene                  ? cube(truth.inverse() * Vector3d(0, 0, 2), 0.5)
+  const bool scene = data_.dataset.objects.empty();
+  const geometry::Mesh mesh = !data_.mesh().triangles.empty() ? data_.mesh()
+                              : scene                         ? cube(truth.inverse() * Vector3d(0, 0, 2), 0.5)
                                       : cube(Vector3d::Zero(), truth.translation().norm() / 10);
   Pose guess = errors_[view].equivalent;
   if (shown == Shown::translation)

@@ -29,7 +29,6 @@ class Overlays {
 
   const TrainingData& data_;
   std::vector<geometry::PoseError> errors_;
-  geometry::Mesh mesh_;
 };
 
 }  // namespace posegrad::experiments

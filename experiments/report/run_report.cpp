@@ -43,6 +43,10 @@ std::string curves_section(const std::vector<Json>& metrics, const Settings& set
              chart_of(
                  metrics, "Loss", settings.learned_weights ? Scale::linear : Scale::logarithmic,
                  {{"total", "/loss"}, {"translation", "/translation_loss"}, {"rotation", "/rotation_loss"}}) +
+             chart_of(metrics, "Learned weights", Scale::logarithmic,
+                      {{"translation", "/translation_weight"},
+                       {"rotation", "/rotation_weight"},
+                       {"pose", "/pose_weight"}}) +
              chart_of(metrics, "Held-out accuracy", Scale::percent,
                       {{"5 cm", "/held_out/within_5cm"},
                        {"5°", "/held_out/within_5deg"},
@@ -57,11 +61,11 @@ std::string curves_section(const std::vector<Json>& metrics, const Settings& set
                   : ""));
 }
 
-/// One of each layer's weights' figures, in at most 60 of the inspected steps.
+/// One of each layer's weights' figures.
 std::string layer_map(const std::vector<Json>& rows, const char* title, const char* key) {
   constexpr std::string_view kEnding = ".weight";
   HeatMap map{.title = title, .cosines = std::string_view(key) == "cosine"};
-  for (size_t i = 0; i < rows.size(); i += rows.size() / 60 + 1) {
+  for (size_t i = 0; i < rows.size(); ++i) {
     map.steps.push_back(rows[i]["step"]);
     for (size_t layer = 0; const Json& parameter : rows[i]["parameters"]) {
       const std::string name = parameter["name"];
@@ -74,16 +78,36 @@ std::string layer_map(const std::vector<Json>& rows, const char* title, const ch
   return map.rows.empty() ? "" : draw(map);
 }
 
-std::string gradient_section(std::vector<Json> rows) {
-  if (rows.empty()) return "";
-  for (Json& row : rows) {
-    Json largest = Json::object();
-    for (const Json& tensor : row["tensors"]) {
-      const std::string role = tensor["role"];
-      largest[role] = std::max(largest.value(role, 0.0), number_of(tensor["largest"]));
-    }
-    row["largest"] = largest;
+/// The little that the report draws of gradients.jsonl, whose rows are large.
+struct GradientLog {
+  static constexpr size_t kMostColumns = 60;
+
+  std::vector<Json> rows;    ///< Every step's `trunk`, and the `largest` magnitude in each role.
+  std::vector<Json> layers;  ///< The `parameters`, at evenly spaced steps.
+
+  explicit GradientLog(const Path& file) {
+    size_t stride = 1;
+    StepLog::for_each(file, [&](Json row) {
+      if (rows.size() % stride == 0)
+        layers.push_back({{"step", row["step"]}, {"parameters", std::move(row["parameters"])}});
+      if (layers.size() > kMostColumns) {
+        for (size_t i = 1; 2 * i < layers.size(); ++i) layers[i] = std::move(layers[2 * i]);
+        layers.resize(kMostColumns / 2 + 1);
+        stride *= 2;
+      }
+      Json largest = Json::object();
+      for (const Json& tensor : row["tensors"]) {
+        const std::string role = tensor["role"];
+        largest[role] = std::max(largest.value(role, 0.0), number_of(tensor["largest"]));
+      }
+      rows.push_back({{"step", row["step"]}, {"trunk", row["trunk"]}, {"largest", largest}});
+    });
   }
+};
+
+std::string gradient_section(const GradientLog& log) {
+  const auto& [rows, layers] = log;
+  if (rows.empty()) return "";
   return heading("Gradients") +
          paragraph(
              "The trunk is the convolutions that both terms share. Where the cosine is below zero, a step "
@@ -99,9 +123,9 @@ std::string gradient_section(std::vector<Json> rows) {
                        {{"activation", "/largest/activation"},
                         {"its gradient", "/largest/activation_gradient"},
                         {"parameter gradient", "/largest/parameter_gradient"}})) +
-         grid(layer_map(rows, "Gradient norm, by layer", "norm") +
-                  layer_map(rows, "Update over weight, by layer", "update_ratio") +
-                  layer_map(rows, "Cosine between translation and rotation, by layer", "cosine"),
+         grid(layer_map(layers, "Gradient norm, by layer", "norm") +
+                  layer_map(layers, "Update over weight, by layer", "update_ratio") +
+                  layer_map(layers, "Cosine between translation and rotation, by layer", "cosine"),
               "maps");
 }
 
@@ -129,10 +153,11 @@ void write_run_report(const RunFolder& folder, const TrainingData& data, Device 
   body += score_table({{"This network", scores_of(overlays.errors())},
                        {"Nearest training image", baselines["nearest_image"]},
                        {"Mean pose", baselines["mean_pose"]}});
+  body += paragraph(describe_gap(gap_of(data)));
   body += heading("Overlays") + paragraph(Overlays::kLegend) + overlays.row(Shown::pose) +
           paragraph("The predicted rotation alone.") + overlays.row(Shown::rotation) +
           paragraph("The predicted camera position alone.") + overlays.row(Shown::translation);
-  body += curves_section(metrics, settings, overlays) + gradient_section(StepLog::read(folder.gradients())) +
+  body += curves_section(metrics, settings, overlays) + gradient_section(GradientLog(folder.gradients())) +
           settings_section(settings);
   write_page(folder.report(), "PoseNet: " + weakly_canonical(folder.path).filename().string(), body);
 }

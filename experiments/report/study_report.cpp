@@ -79,7 +79,7 @@ std::string overlay_row(const Study& study, const Variant& variant, const Traini
           static_cast<size_t>(shown));
   return paragraph(variant.description + part) + (model->card().data_fingerprint == data.fingerprint()
                                                       ? row(data)
-                                                      : row(TrainingData(run.settings())));
+                                                      : row(TrainingData(new_settings(variant.choices))));
 }
 
 std::string viewpoint_figure(const TrainingData& data) {
@@ -153,8 +153,8 @@ void write_study_report(const Study& study, const TrainingData& data, Device dev
           "{} steps at {} px and width {}, on {} images of {}. The scores are on {} other images. "
           "For one run's own report, with every layer's gradients: posegrad report {}",
           settings.steps, settings.size, settings.width, data.training.size(), settings.data,
-          data.held_out.size(), study.run(study.variants.back(), 1).path.string())) +
-      score_table(scores);
+          data.held_out.size(), shell_word(study.run(study.variants.back(), 1).path))) +
+      score_table(scores) + paragraph(describe_gap(gap_of(data)));
   if (study.kind == StudyKind::weights) body += weights_sections(study, data, device);
   if (study.kind == StudyKind::recipes) body += recipes_sections(study, data, device);
   constexpr std::array kTitles{"PoseNet: the weights of translation and rotation",

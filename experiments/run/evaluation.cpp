@@ -57,6 +57,16 @@ std::vector<geometry::Pose> nearest_poses(const TrainingData& data) {
 
 }  // namespace
 
+Tolerance::Tolerance(const std::vector<data::View>& views, const geometry::Symmetries& symmetries)
+    : motions_(symmetries.motions()),
+      centimetres_(
+          std::max(30.0, geometry::ViewIndex(poses_of(views), {}).spread() / 10 / geometry::kCentimetre)) {}
+
+bool Tolerance::admits(const geometry::Pose& estimate, const geometry::Pose& truth) const {
+  const PoseError error = geometry::pose_error(estimate, truth, motions_);
+  return error.centimetres <= centimetres_ && error.degrees <= 15;
+}
+
 std::vector<PoseError> errors_of(PoseModel& model, const std::vector<data::View>& views) {
   const std::vector<models::PoseEstimate> estimates = model.estimate(views);
   return errors_of(views, model.card().symmetries, [&](int i) { return estimates[i].camera_from_world; });
@@ -82,6 +92,46 @@ Json scores_of(const std::vector<PoseError>& errors) {
           {"within_5cm_5deg", within(5, 5)},
           {"within_20cm", within(20, kAny)},
           {"within_20deg", within(kAny, 20)}};
+}
+
+Json scores_with_verdicts(PoseModel& model, const std::vector<data::View>& views) {
+  const geometry::Symmetries& symmetries = model.card().symmetries;
+  const std::vector<Prediction> predictions = model.predict(views);
+  Json scores =
+      scores_of(errors_of(views, symmetries, [&](int i) { return predictions[i].camera_from_world; }));
+  if (!model.evidence()) return scores;
+  const Tolerance tolerance(views, symmetries);
+  double ok = 0;
+  double wrong = 0;
+  for (size_t i = 0; i < views.size(); ++i) {
+    if (predictions[i].verdict.status != PoseStatus::ok) continue;
+    ++ok;
+    if (!tolerance.admits(predictions[i].camera_from_world, views[i].camera_from_world)) ++wrong;
+  }
+  const auto count = static_cast<double>(views.size());
+  scores.update({{"ok", ok / count}, {"ok_and_wrong", wrong / count}});
+  return scores;
+}
+
+Json gap_of(const TrainingData& data) {
+  const geometry::ViewIndex index(poses_of(data.training), data.dataset.symmetries);
+  std::vector<double> centimetres;
+  std::vector<double> degrees;
+  for (const data::View& view : sample_of(data.held_out)) {
+    const geometry::Pose gap = index.nearest(view.camera_from_world, 1)[0].view_from_asked;
+    centimetres.push_back(gap.translation().norm() / geometry::kCentimetre);
+    degrees.push_back(geometry::angle_between(gap.linear(), geometry::Matrix3d::Identity()) /
+                      geometry::kDegree);
+  }
+  return {{"from_training_cm", geometry::median(centimetres)},
+          {"from_training_deg", geometry::median(degrees)}};
+}
+
+std::string describe_gap(const Json& gap) {
+  return fmt::format(
+      "The held-out views lie a median of {:.1f} cm and {:.1f}° from the nearest training view. "
+      "The scores do not hold for views that are farther off.",
+      number_of(gap["from_training_cm"]), number_of(gap["from_training_deg"]));
 }
 
 Json baseline_scores(const TrainingData& data) {

@@ -7,6 +7,7 @@
 #include "data/document.h"
 #include "data/framing.h"
 #include "data/split.h"
+#include "experiments/run/names.h"
 #include "kernels/math/update_rule.h"
 #include "models/pose_objective.h"
 #include "tensor/error.h"
@@ -85,11 +86,6 @@ struct adl_serializer<posegrad::geometry::Pose> {
 }  // namespace nlohmann
 
 namespace posegrad::experiments {
-
-/// JSON text. Bytes that are not UTF-8, which a file name may hold, become U+FFFD.
-inline std::string to_text(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
 
 /// JSON has no NaN or infinity, and writes both as null.
 inline double number_of(const Json& json) { return json.is_number() ? json.get<double>() : std::nan(""); }

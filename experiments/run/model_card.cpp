@@ -47,9 +47,10 @@ void require_format(const nn::Archive& archive, std::string_view architecture, i
 }
 
 Json metadata_of(const nn::Archive& archive, const std::string& key, const Path& file) {
-  require(archive.metadata.contains(key), "{} was not written by posegrad train: it has no {}", file.string(),
-          key);
-  Json json = Json::parse(archive.metadata.at(key), nullptr, false);
+  require(archive.metadata.contains(key),
+          "{} has no {}: it was not written by posegrad train, or was saved again without its metadata",
+          file.string(), key);
+  Json json = from_text(archive.metadata.at(key));
   require(!json.is_discarded(), "cannot read {}: its {} is damaged", file.string(), key);
   return json;
 }

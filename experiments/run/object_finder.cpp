@@ -1,12 +1,14 @@
 #include "experiments/run/object_finder.h"
 
+#include "geometry/mesh_evidence.h"
 #include "geometry/mesh_fitting.h"
-#include "geometry/rgbd.h"
 
 namespace posegrad::experiments {
+namespace {
 
-models::PoseEstimate find_object(PoseModel& model, const geometry::Mesh& mesh, const data::Image& photograph,
-                                 const geometry::Camera& camera, const geometry::Box& box) {
+models::PoseEstimate estimate_in_box(PoseModel& model, const geometry::Mesh& mesh,
+                                     const data::Image& photograph, const geometry::Camera& camera,
+                                     const geometry::Box& box) {
   using geometry::Vector3d;
   const ModelCard& card = model.card();
   const int size = card.layout.size;
@@ -39,6 +41,32 @@ models::PoseEstimate find_object(PoseModel& model, const geometry::Mesh& mesh, c
   }
   if (!estimate.camera_from_world.matrix().allFinite() || place.z() <= 0) estimate.status = Status::failed;
   return estimate;
+}
+
+void refine(Prediction& prediction, const geometry::Mesh& mesh, const geometry::RgbdFrame& frame) {
+  // A mesh that is only sunk into a table, or into something else, agrees in about half of its pixels.
+  constexpr double kLeastDepthFit = 0.7;
+  const geometry::Pose refined = fitted_to_depth(
+      mesh, frame.color_from_depth.inverse() * prediction.camera_from_world, frame.depth_camera, frame.depth);
+  const std::optional<double> fit = depth_fit(mesh, refined, frame.depth, frame.depth_camera);
+  if (!fit) return prediction.verdict.refuse(std::string(kNoDepth));
+  prediction.camera_from_world = frame.color_from_depth * refined;
+  prediction.verdict.check(*fit, kLeastDepthFit, "the depth image does not show the mesh at this pose");
+}
+
+}  // namespace
+
+Prediction find_object(PoseModel& model, const geometry::Mesh& mesh, const geometry::RgbdFrame& frame,
+                       const geometry::Box& box) {
+  const auto [pose, status] = estimate_in_box(model, mesh, frame.color, frame.color_camera, box);
+  Prediction prediction{pose, Verdict::of(status)};
+  if (status == Status::failed) return prediction;
+  // An older model has no threshold for the edges, but their fit still ranks its poses.
+  if (!model.evidence()) prediction.verdict.leave_unverified();
+  if (!frame.depth.values.empty()) refine(prediction, mesh, frame);
+  check_edges(prediction, mesh, frame.color, frame.color_camera,
+              model.evidence() ? model.evidence()->least_photograph_fit : 0.5);
+  return prediction;
 }
 
 }  // namespace posegrad::experiments

@@ -52,9 +52,14 @@ PoseModel::PoseModel(ModelCard card, const Compute& compute)
       network_(parameters_, card_.layout, card_.coding.head_outputs()) {}
 
 std::unique_ptr<PoseModel> PoseModel::load(const Path& path, const Compute& compute) {
-  const Path file = is_regular_file(path) ? path : RunFolder{path}.model();
-  const nn::Archive archive = nn::load_safetensors(file);
+  const Path file = model_file(path);
+  return from(nn::load_safetensors(file), file, compute);
+}
+
+std::unique_ptr<PoseModel> PoseModel::from(const nn::Archive& archive, const Path& file,
+                                           const Compute& compute) {
   auto model = std::make_unique<PoseModel>(ModelCard::read_from(archive, file), compute);
+  model->evidence_ = Evidence::read_from(archive, model->card_, file);
   model->parameters_.load(archive.tensors);
   model->parameters_.freeze();
   return model;
@@ -93,6 +98,16 @@ std::vector<models::PoseEstimate> PoseModel::estimate(const std::vector<data::Vi
   }
   estimates.resize(views.size());
   return estimates;
+}
+
+std::vector<Prediction> PoseModel::predict(const std::vector<data::View>& views) {
+  std::vector<Prediction> predictions;
+  for (const auto& [pose, status] : estimate(views)) predictions.push_back({pose, Verdict::of(status)});
+  for_each_job(views.size(), [&](size_t i) {
+    if (evidence_) return evidence_->check(predictions[i], views[i].pixels(), card_.camera);
+    predictions[i].verdict.leave_unverified();
+  });
+  return predictions;
 }
 
 }  // namespace posegrad::experiments

@@ -2,7 +2,7 @@
 
 #include "autograd/capture.h"
 #include "data/batches.h"
-#include "experiments/run/model_card.h"
+#include "experiments/run/evidence.h"
 
 namespace posegrad::experiments {
 
@@ -30,14 +30,20 @@ class PoseModel {
   PoseModel(ModelCard card, const Compute& compute);
   /// Reads a model file, or the one in a run's folder. Its weights are frozen.
   static std::unique_ptr<PoseModel> load(const Path& path, const Compute& compute);
+  /// The same for a file that has been read.
+  static std::unique_ptr<PoseModel> from(const nn::Archive& archive, const Path& file,
+                                         const Compute& compute);
   /// The network alone, with its card.
   nn::Archive archive() const;
 
   Var operator()(const ImageBatch& batch, const nn::Mode& mode) const;
   /// The views' images are already framed.
   std::vector<models::PoseEstimate> estimate(const std::vector<data::View>& views);
+  /// The same poses, each checked against the model's evidence.
+  std::vector<Prediction> predict(const std::vector<data::View>& views);
 
   const ModelCard& card() const { return card_; }
+  const std::optional<Evidence>& evidence() const { return evidence_; }
   nn::Parameters& parameters() { return parameters_; }
 
  private:
@@ -48,6 +54,7 @@ class PoseModel {
   };
 
   ModelCard card_;
+  std::optional<Evidence> evidence_;
   Compute compute_;
   nn::Parameters parameters_;
   models::PoseNet network_;

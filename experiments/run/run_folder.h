@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "experiments/run/settings.h"
+#include "experiments/run/team.h"
 #include "nn/safetensors.h"
 
 namespace posegrad::experiments {
@@ -35,14 +36,25 @@ struct RunFolder {
   /// If the checkpoint is damaged, it says so on standard error, and gives the one before.
   nn::Archive load_checkpoint() const;
 
+  /// Throws, before the work and not after it, if one of the files that training replaces is read-only.
+  void require_writable() const;
+
   /// What `train` last returned here; null if it never has.
   Json result() const;
 };
 
+/// `run` is a model file, or a run's folder.
+Path model_file(const Path& run);
+/// The folder that holds the model file.
+RunFolder folder_of(const Path& run);
+/// What no output may replace: the model file, and the run that it belongs to.
+std::vector<Path> files_of_run(const Path& run);
+
 /// Throws unless `folder` is missing or empty. `advice` ends the message.
 void require_unused(const Path& folder, std::string_view advice);
 
-/// Makes the folder, and keeps other processes from training in it while this lives.
+/// Makes the folder, and keeps other processes from working in it while this lives. Take it before looking at
+/// what the folder holds. The folders that it made go again if they are still empty at the end.
 class FolderLock {
  public:
   explicit FolderLock(const Path& folder);
@@ -51,8 +63,12 @@ class FolderLock {
   ~FolderLock();
 
  private:
+  std::vector<Path> made_;  // The innermost first.
   int descriptor_;
 };
+
+/// The leader takes the lock, and the others wait until it has.
+std::unique_ptr<FolderLock> lock_for_team(const Path& folder, Team team);
 
 /// A file with one JSON object a line, each with a `step`.
 class StepLog {
@@ -61,7 +77,8 @@ class StepLog {
   StepLog(Path path, int64_t last_step);
   void append(const Json& row) const;
 
-  /// A missing file has no rows, and a line cut short by a crash is left out.
+  /// Holds one row at a time. A missing file has no rows, and a line cut short by a crash is left out.
+  static void for_each(const Path& path, const std::function<void(Json)>& visit);
   /// With `keys`, rows keep only those.
   static std::vector<Json> read(const Path& path, const std::vector<std::string>& keys = {});
 

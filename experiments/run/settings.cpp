@@ -85,8 +85,15 @@ void validate(const Settings& settings) {
                       optimizer, schedule, lr, weight_decay, steps, batch, seed, precision, head_precision, \
                       loss_scale, checkpoint_every, eval_every, inspect_every)
 
-void to_json(Json& json, const Settings& settings) { POSEGRAD_SETTINGS(NLOHMANN_JSON_TO) }
-void from_json(const Json& json, Settings& settings){POSEGRAD_SETTINGS(NLOHMANN_JSON_FROM)}
+void to_json(Json& json, const Settings& settings) {
+  json["least_visible"] = settings.least_visible;
+  POSEGRAD_SETTINGS(NLOHMANN_JSON_TO)
+}
+
+void from_json(const Json& json, Settings& settings) {
+  settings.least_visible = json.value("least_visible", 0.0);
+  POSEGRAD_SETTINGS(NLOHMANN_JSON_FROM)
+}
 
 UpdateRule Settings::update_rule() const {
   const bool dynamic = loss_scale == 0;
@@ -123,9 +130,18 @@ void require_same_settings(const Json& stored, const Json& choices, const std::s
   }
 }
 
+void require_same_run(const Settings& stored, const Settings& wanted) {
+  Json choices = wanted;
+  // The first follows the precision. The others show in the data's fingerprint, if they change anything.
+  for (const char* key : {"loss_scale", "object", "least_visible"}) choices.erase(key);
+  resumed_settings(stored, choices);
+}
+
 Settings resumed_settings(const Settings& stored, const Json& choices) {
   // The data may have moved; its fingerprint says whether it is the same.
   Json json = stored;
+  // An older run kept this name as it was typed.
+  if (!stored.pretrained.empty()) json["pretrained"] = absolute(Path(stored.pretrained)).lexically_normal();
   require_same_settings(json, choices,
                         {"data", "cache", "steps", "precision", "head_precision", "checkpoint_every",
                          "eval_every", "inspect_every"});

@@ -11,7 +11,9 @@ struct Settings {
   std::string recipe = "paper";
 
   std::string data{};
-  int object = 0;
+  int object = data::kAnyObject;
+  /// Of a BOP instance. This alone is no option: it is 0 in runs from before there was a limit.
+  double least_visible = data::ReadOptions{}.least_visible;
   data::SplitRule split = data::SplitRule::automatic;
   bool skip_missing = false;
   std::vector<double> intrinsics{};  ///< fx, fy, cx, cy, for data that has none.
@@ -55,6 +57,9 @@ Settings new_settings(const Json& choices);
 
 /// Throws if a choice differs from the `stored` setting, unless it is one that may change.
 void require_same_settings(const Json& stored, const Json& choices, const std::set<std::string>& may_change);
+
+/// Throws unless two runs differ only in what may change on resuming.
+void require_same_run(const Settings& stored, const Settings& wanted);
 
 /// A run's `stored` settings, changed by the choices that may change on resuming. Throws on any other change.
 Settings resumed_settings(const Settings& stored, const Json& choices);

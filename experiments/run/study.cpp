@@ -59,6 +59,12 @@ std::vector<Study::Variant> recipe_variants() {
           {"joint", "the joint recipe", Json::object()}};
 }
 
+Json choices_for(const Study::Variant& variant, int seed) {
+  Json choices = variant.choices;
+  choices["seed"] = seed;
+  return choices;
+}
+
 }  // namespace
 
 Study::Study(Path folder, StudyKind kind, int seeds, const Json& choices,
@@ -80,31 +86,71 @@ Study::Study(Path folder, StudyKind kind, int seeds, const Json& choices,
   }
   for (const std::string& name : only)
     require(std::ranges::count(names, name) > 0, "--only: {} is not one of {}", name, fmt::join(names, ", "));
+  for (Variant& variant : variants) {
+    if (only.empty() || std::ranges::count(only, variant.name) > 0) variant.seeds = seeds;
+    while (exists(run(variant, this->seeds + 1).settings_file())) ++this->seeds;
+  }
   std::erase_if(variants, [&](const Variant& variant) {
-    return !only.empty() && std::ranges::count(only, variant.name) == 0;
+    return variant.seeds == 0 && !exists(run(variant, 1).settings_file());
   });
   for (const Variant& variant : variants) new_settings(variant.choices);  // Refuse now, not hours in.
 }
 
+void Study::require_same_study() const {
+  const Path marker = folder / kSummaryName;
+  if (!exists(marker)) return require_unused(folder, "choose another --out");
+  const Json stored = from_text(read_file(marker));
+  require(!stored.contains("study") || stored["study"] == Json(kind),
+          "{} holds another --study: choose another --out", folder.string());
+  for (const Path& file : {marker, folder / "report.html"}) require_writable(file);
+
+  std::map<std::pair<int, bool>, std::array<std::string, 2>> fingerprints;  // By size and crop.
+  for (const Variant& variant : variants) {
+    for (int seed = 1; seed <= seeds; ++seed) {
+      const RunFolder place = run(variant, seed);
+      if (!exists(place.settings_file())) continue;
+      Settings settings = new_settings(choices_for(variant, seed));
+      require_same_run(place.settings(), settings);
+      settings.least_visible = place.settings().least_visible;
+      if (!exists(place.model())) continue;
+      const ModelCard card = ModelCard::read_from(nn::load_safetensors(place.model()), place.model());
+      auto& [training, held_out] = fingerprints[{settings.size, settings.crop}];
+      if (training.empty()) {
+        const TrainingData data(settings, card.framing);
+        training = data.fingerprint();
+        held_out = data.held_out_fingerprint();
+      }
+      const Json result = place.result();
+      require(card.data_fingerprint == training &&
+                  (result.is_null() || result.value("held_out_fingerprint", held_out) == held_out),
+              "the images or labels in {} are not those that {} was trained on: choose another --out",
+              settings.data, place.path.string());
+    }
+  }
+}
+
 void Study::train_all(Device device, Team team) const {
-  std::vector<std::pair<RunFolder, Settings>> jobs;
+  std::vector<std::pair<RunFolder, Json>> jobs;
   for (int seed = 1; seed <= seeds; ++seed) {
     for (const Variant& variant : variants) {
+      if (seed > variant.seeds) continue;
       const RunFolder place = run(variant, seed);
-      Json choices = variant.choices;
-      choices["seed"] = seed;
+      const Json choices = choices_for(variant, seed);
       const Settings settings = place.settings_for(choices, true);
       const Json result = place.result();
       if (result.is_null() || (result["last_step"] != settings.steps && result["first_nonfinite"].is_null()))
-        jobs.emplace_back(place, settings);
+        jobs.emplace_back(place, choices);
     }
   }
   team.any(false);  // Everyone has the same list before anyone starts.
   std::erase_if(jobs,
                 [team, turn = 0](const auto& /*job*/) mutable { return turn++ % team.size != team.rank; });
   const auto work = [&](size_t job) {
-    const auto& [place, settings] = jobs[job];
-    if (!stop_requested()) train(settings, TrainingData(settings), place, device, place.path.filename());
+    if (stop_requested()) return;
+    const auto& [place, choices] = jobs[job];
+    const FolderLock lock(place.path);
+    const Settings settings = place.settings_for(choices, true);
+    train(settings, TrainingData(settings), place, device, place.path.filename());
   };
   if (device == Device::cpu) return for_each_job(jobs.size(), work);
   for (size_t job = 0; job < jobs.size(); ++job) work(job);
@@ -121,8 +167,17 @@ Json Study::summary() const {
       if (Json result = run(variant, seed).result(); !result.is_null() && !result["held_out"].is_null())
         row["runs"].push_back(std::move(result));
     }
+    std::set<int64_t> lengths;
+    for (const Json& result : row["runs"]) lengths.insert(result["last_step"].get<int64_t>());
+    if (!lengths.empty() && lengths != std::set{new_settings(variant.choices).steps})
+      row["description"] =
+          fmt::format("{}, after {} steps", variant.description, fmt::join(lengths, " and "));
     for (const Json& result : row["runs"]) {
       for (const auto& [key, score] : result["held_out"].items()) {
+        // An older run lacks some figures.
+        if (!std::ranges::all_of(row["runs"],
+                                 [&key = key](const Json& other) { return other["held_out"].contains(key); }))
+          continue;
         row["mean"][key] =
             row["mean"].value(key, 0.0) + number_of(score) / static_cast<double>(row["runs"].size());
       }

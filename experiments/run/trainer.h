@@ -30,6 +30,7 @@ class Trainer {
   const nn::TrainingStep& step() const { return step_; }
   StepState state() const { return optimizer_.state(); }
   int terms_per_head() const { return objective_.terms_per_head(); }
+  std::vector<double> learned_weights() const { return objective_.learned_weights(); }
 
  private:
   nn::NamedTensors tensors() const;

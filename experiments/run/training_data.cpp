@@ -19,6 +19,16 @@ void fit_pixel_scale(ModelCard& card, const std::vector<data::View>& views) {
   card.pixel_deviation = std::sqrt(std::max(variance, 1e-4));
 }
 
+std::string fingerprint_of(const std::vector<data::View>& views) {
+  Checksum checksum;
+  for (const data::View& view : views) {
+    // Rounded, so that another build's last digits do not count as a change.
+    const Eigen::Matrix4i label = (view.camera_from_world.matrix() * 1000).array().round().cast<int>();
+    checksum.add(view.checksum).add(std::span(label.data(), label.size()));
+  }
+  return checksum.text();
+}
+
 }  // namespace
 
 void report_skipped(const std::vector<data::Skipped>& skipped) {
@@ -29,8 +39,10 @@ void report_skipped(const std::vector<data::Skipped>& skipped) {
 }
 
 data::Dataset read_dataset(const Settings& settings, bool testing) {
-  data::Dataset dataset =
-      data::read_dataset(settings.data, {settings.object, settings.skip_missing, testing});
+  data::Dataset dataset = data::read_dataset(settings.data, {.object = settings.object,
+                                                             .skip_missing = settings.skip_missing,
+                                                             .testing = testing,
+                                                             .least_visible = settings.least_visible});
   report_skipped(dataset.skipped);
   if (const std::vector<double>& k = settings.intrinsics; !k.empty()) {
     for (data::Frame& frame : dataset.frames) frame.camera = {k[0], k[1], k[2], k[3]};
@@ -44,6 +56,13 @@ std::vector<geometry::Pose> poses_of(const std::vector<data::View>& views) {
   return poses;
 }
 
+std::vector<data::View> sample_of(const std::vector<data::View>& views) {
+  constexpr size_t kMostViews = 256;
+  std::vector<data::View> sample(std::min(views.size(), kMostViews));
+  for (size_t i = 0; i < sample.size(); ++i) sample[i] = views[i * views.size() / sample.size()];
+  return sample;
+}
+
 TrainingData::TrainingData(const Settings& settings, const std::optional<data::Framing>& known)
     : dataset(read_dataset(settings)) {
   const data::Split split = data::split_frames(dataset, settings.split);
@@ -55,14 +74,18 @@ TrainingData::TrainingData(const Settings& settings, const std::optional<data::F
   held_out = data::load_views(dataset, split.held_out, framing, left);
 }
 
-std::string TrainingData::fingerprint() const {
-  Checksum checksum;
-  for (const data::View& view : training) {
-    // Rounded, so that another build's last digits do not count as a change.
-    const Eigen::Matrix4i label = (view.camera_from_world.matrix() * 1000).array().round().cast<int>();
-    checksum.add(view.checksum).add(std::span(label.data(), label.size()));
+std::string TrainingData::fingerprint() const { return fingerprint_of(training); }
+
+std::string TrainingData::held_out_fingerprint() const { return fingerprint_of(held_out); }
+
+const geometry::Mesh& TrainingData::mesh() const {
+  if (mesh_) return *mesh_;
+  try {
+    return mesh_.emplace(dataset.mesh ? geometry::load_mesh(*dataset.mesh) : geometry::Mesh{});
+  } catch (const Error& error) {
+    fmt::print(stderr, "going on without the mesh: {}\n", error.what());
+    return mesh_.emplace(geometry::Mesh{});
   }
-  return checksum.text();
 }
 
 ModelCard TrainingData::fit_card(const Settings& settings) const {

@@ -17,8 +17,16 @@ struct TrainingData {
 
   /// Changes if a training image or label does.
   std::string fingerprint() const;
+  /// The same for the held-out views.
+  std::string held_out_fingerprint() const;
+  /// The object's mesh, read once. It is empty if there is none, or if it cannot be read: that would be a
+  /// poor reason to end a run, so it is only reported.
+  const geometry::Mesh& mesh() const;
   /// The card of a new model. It depends on the training views alone.
   ModelCard fit_card(const Settings& settings) const;
+
+ private:
+  mutable std::optional<geometry::Mesh> mesh_;
 };
 
 /// Names the first few on standard error.
@@ -28,5 +36,8 @@ void report_skipped(const std::vector<data::Skipped>& skipped);
 data::Dataset read_dataset(const Settings& settings, bool testing = false);
 
 std::vector<geometry::Pose> poses_of(const std::vector<data::View>& views);
+
+/// At most 256 views, evenly spread: enough for a median or a threshold.
+std::vector<data::View> sample_of(const std::vector<data::View>& views);
 
 }  // namespace posegrad::experiments

@@ -2,11 +2,13 @@
 
 #include "data/in_between.h"
 #include "experiments/run/evaluation.h"
+#include "experiments/run/evidence_gathering.h"
 #include "experiments/run/gradient_rows.h"
 #include "experiments/run/metrics_log.h"
 #include "experiments/run/progress.h"
 #include "experiments/run/trainer.h"
 #include "kernels/backend.h"
+#include "models/torch_weights.h"
 
 namespace posegrad::experiments {
 namespace {
@@ -17,13 +19,9 @@ constexpr int64_t kLogEvery = 10;
 bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
 
 void load_pretrained(const Path& file, const nn::Parameters& parameters) {
-  nn::NamedTensors backbone = parameters.named();
-  std::erase_if(backbone, [](const auto& entry) {
-    return !entry.first.starts_with("conv1.") && !entry.first.starts_with("layer");
-  });
   const nn::Archive archive = nn::load_safetensors(file);
   try {
-    nn::restore(backbone, models::ResNet18::from_torch(archive.tensors));
+    models::load_torch_resnet(parameters, archive.tensors);
   } catch (const Error& error) {
     fail("{} is not a ResNet-18 from timm or torchvision: {}", file.string(), error.what());
   }
@@ -60,10 +58,10 @@ class TrainingRun {
         data_(data),
         folder_(folder),
         team_(team),
-        lock_(team.leads() ? std::make_unique<FolderLock>(folder.path) : nullptr),
         trainer_(resume_or_start(settings, data, folder, device, team)),
         step_(static_cast<int64_t>(trainer_->state().step)) {
     if (!team.leads()) return;
+    folder.require_writable();
     write_file(folder.settings_file(), to_text(settings, 2) + "\n", true);
     if (data.dataset.mesh) write_file(folder.mesh(), read_file(*data.dataset.mesh));
   }
@@ -97,16 +95,19 @@ class TrainingRun {
       if (evaluating && last) held_out = row["held_out"];
       metrics.append(row);
       progress.show(step_, number_of(row["loss"]), scores);
-      if (saving) save();
+      if (saving) save(false);
     }
     const StepState state = trainer_->state();
     step_ = static_cast<int64_t>(state.step);
     const Json fault = state.fault != 0 ? save_fault(static_cast<Fault>(state.fault)) : Json();
-    save();
+    save(true);
+    if (step_ == settings_.steps && held_out.is_null()) held_out = evaluate();
+    if (!held_out.is_null()) held_out.update(gap_of(data_));
     Json result{{"first_step", first_step},
                 {"last_step", step_},
                 {"seconds", progress.seconds()},
-                {"held_out", step_ == settings_.steps && held_out.is_null() ? evaluate() : held_out},
+                {"held_out", held_out},
+                {"held_out_fingerprint", data_.held_out_fingerprint()},
                 {"first_nonfinite", fault},
                 {"skipped_steps", static_cast<int64_t>(state.skipped)},
                 {"parameters", trainer_->model().parameters().count()},
@@ -154,20 +155,27 @@ class TrainingRun {
       row["translation_loss"] = terms[0] + terms[2] + terms[4];
       row["rotation_loss"] = terms[1] + terms[3] + terms[5];
     }
+    const std::vector<double> weights = trainer_->learned_weights();
+    if (weights.size() == 1) row["pose_weight"] = weights[0];
+    if (weights.size() == 2)
+      row.update({{"translation_weight", weights[0]}, {"rotation_weight", weights[1]}});
     return row;
   }
 
   Json evaluate() { return scores_of(errors_of(trainer_->model(), data_.held_out)); }
 
-  /// The model goes last, so that a folder with a model can always resume.
-  void save() {
+  /// The model goes last, so that a folder with a model can always resume. Its evidence takes a while to
+  /// gather, so only the model that a run stops with gets it.
+  void save(bool stopping) {
     feed();  // A checkpoint holds the batch of the step that follows it.
     const auto stamped = [&](nn::Archive archive) {
       archive.metadata["step"] = std::to_string(step_);
       return archive;
     };
     folder_.save_checkpoint(stamped(trainer_->checkpoint()));
-    nn::save_safetensors(folder_.model(), stamped(trainer_->model().archive()));
+    nn::Archive model = stamped(trainer_->model().archive());
+    if (stopping) gather_evidence(trainer_->model(), data_).write_to(model);
+    nn::save_safetensors(folder_.model(), model);
   }
 
   Json save_fault(Fault fault) {
@@ -188,7 +196,6 @@ class TrainingRun {
   const TrainingData& data_;
   const RunFolder& folder_;
   Team team_;
-  std::unique_ptr<FolderLock> lock_;
   data::InBetween in_between_{data_.training, data_.dataset.symmetries};
   std::unique_ptr<Trainer> trainer_;
   int64_t step_;  // Steps done.
