@@ -9,6 +9,7 @@ namespace posegrad::data {
 /// A camera as someone has stated it: its intrinsics, its lens, and the images that they were measured on.
 struct Calibration : geometry::Camera {
   geometry::Distortion distortion;
+  bool states_lens = false;   ///< If not, no distortion means only that nobody said.
   int width = 0, height = 0;  ///< 0 if they are not stated.
   std::string source;         ///< An option, a file or a layout, for the user to see.
 
@@ -27,7 +28,7 @@ struct Calibration : geometry::Camera {
 /// Whether one image may be the other one resized.
 bool have_one_shape(int width, int height, int other_width, int other_height);
 
-/// "FX,FY,CX,CY", or any of the files in docs/formats.md. Of a camera.json, it takes `own_key`.
+/// "FX,FY,CX,CY", or any of the files in docs/sensors.md. Of a camera.json, it takes `own_key`.
 Calibration read_camera(const std::string& numbers_or_file, const char* own_key = "depth_intrinsics");
 /// From four numbers, or a matrix row after row. `name` is for messages.
 geometry::Camera camera_of(const std::vector<double>& numbers, const std::string& name);

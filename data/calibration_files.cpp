@@ -15,11 +15,22 @@ namespace {
 using geometry::Distortion;
 using Names = std::initializer_list<const char*>;
 
+const Names kSizeNames{"size", "imagesize", "imgsize", "framesize", "resolution", "cameraresolution"};
+
 /// A table whose keys are in lower case and without punctuation, so that camera_matrix is cameraMatrix.
 class Entries {
  public:
   Entries(const Json& table, std::string file) : file_(std::move(file)) {
     for (const auto& [key, value] : table.items()) table_[plain_name(key)] = value;
+  }
+
+  /// With the entries of a table that it holds, in that table's place.
+  Entries opened(const std::string& key) const {
+    Entries inner(table_[key], file_);
+    for (const auto& [name, value] : table_.items()) {
+      if (name != key) inner.table_.emplace(name, value);
+    }
+    return inner;
   }
 
   const std::string& file() const { return file_; }
@@ -132,7 +143,27 @@ Distortion distortion_in(const Entries& entries) {
   return distortion;
 }
 
+/// A width and a height; zeros if it states none.
+std::vector<double> size_in(const Entries& entries) {
+  std::vector<double> size = entries.numbers(kSizeNames);
+  if (size.empty())
+    size = {entries.number({"imagewidth", "imgwidth", "framewidth", "width", "w"}),
+            entries.number({"imageheight", "imgheight", "frameheight", "height", "h"})};
+  require(size.size() == 2 && std::ranges::min(size) >= 0 && std::ranges::max(size) < 1e6,
+          "cannot read {}: its image size is not a width and a height", entries.file());
+  return std::ranges::min(size) >= 1 ? size : std::vector{0.0, 0.0};
+}
+
 Calibration calibration_in(const Entries& entries) {
+  for (const Names names : {kMatrixNames, kCoefficientNames, kSizeNames}) {  // As in size: {width, height}.
+    const char* key = entries.key_among(names);
+    if (key == nullptr || !entries.table()[key].is_object() || entries.table()[key].contains("data"))
+      continue;
+    Calibration calibration = calibration_in(entries.opened(key));
+    require(names.begin() != kCoefficientNames.begin() || calibration.states_lens,
+            "cannot read {}: its entry {} has no k1 and no list of coefficients", entries.file(), key);
+    return calibration;
+  }
   if (matrix_in(entries).empty()) {  // Open3D's PinholeCameraParameters and Kalibr have it one level down.
     std::vector<std::string> cameras;
     for (const auto& [key, value] : entries.table().items()) {
@@ -142,30 +173,38 @@ Calibration calibration_in(const Entries& entries) {
             entries.file());
     require(cameras.size() == 1, "{} holds several cameras ({:.40}): give each a file of its own",
             entries.file(), fmt::join(cameras, ", "));
-    return calibration_in({entries.table()[cameras[0]], entries.file()});
+    return calibration_in(entries.opened(cameras[0]));
   }
   Calibration calibration = camera_of(matrix_in(entries), entries.file());
   calibration.distortion = distortion_in(entries);
   calibration.source = entries.file();
-  std::vector<double> size = entries.numbers({"size", "imagesize", "resolution", "cameraresolution"});
-  if (size.empty())
-    size = {entries.number({"imagewidth", "width", "w"}), entries.number({"imageheight", "height", "h"})};
-  require(size.size() == 2 && std::ranges::min(size) >= 0 && std::ranges::max(size) < 1e6,
-          "cannot read {}: its image size is not a width and a height", entries.file());
-  if (std::ranges::min(size) >= 1)
-    std::tie(calibration.width, calibration.height) = std::pair(size[0], size[1]);
+  calibration.states_lens = calibration.distortion.any() || entries.key_among(kCoefficientNames) != nullptr ||
+                            entries.key_among({"k1", "distortionmodel"}) != nullptr;
+  const std::vector<double> size = size_in(entries);
+  std::tie(calibration.width, calibration.height) = std::pair(size[0], size[1]);
   return calibration;
 }
 
-/// One of the two cameras of a camera.json: the entries that start with "depth" or with "color".
+/// One of the two cameras of a camera.json: the entries that start with "depth" or with "color". Plain
+/// entries describe depth, and colour too where it is the same camera or has its principal point at their
+/// middle.
 std::optional<Calibration> own_calibration_in(const Entries& entries, const std::string& camera) {
-  if (!entries.table().contains(camera + "intrinsics")) return std::nullopt;
-  Json own = camera == "depth" ? entries.table() : Json::object();  // Plain entries describe depth.
-  for (const auto& [key, value] : entries.table().items()) {
+  constexpr double kNear = 0.04;  // Of the image's sides.
+  const Json& table = entries.table();
+  if (!table.contains(camera + "intrinsics")) return std::nullopt;
+  const bool plain = table.value("depthintrinsics", Json()) == table[camera + "intrinsics"];
+  Json own = plain ? table : Json::object();
+  for (const auto& [key, value] : table.items()) {
     if (key.starts_with(camera)) own[key.substr(camera.size())] = value;
     if (key.starts_with("color") || key.starts_with("depth")) own.erase(key);
   }
-  return calibration_in({own, entries.file()});
+  Calibration calibration = calibration_in({own, entries.file()});
+  if (calibration.width > 0) return calibration;
+  const std::vector<double> size = size_in(entries);
+  if (std::abs(calibration.cx - size[0] / 2) < kNear * size[0] &&
+      std::abs(calibration.cy - size[1] / 2) < kNear * size[1])
+    std::tie(calibration.width, calibration.height) = std::pair(size[0], size[1]);
+  return calibration;
 }
 
 /// Nothing for a plain file of numbers.

@@ -253,24 +253,35 @@ FrameListing listing_of(Streams streams, bool in_folders) {
   return listing;
 }
 
+bool has_role(const std::string& stem) {
+  return std::ranges::any_of(kRoles, [&](const char* role) { return boost::contains(stem, role); });
+}
+
 }  // namespace
 
 bool is_frame_file(const Path& file) {
   const std::string stem = lower_case(file.stem());
   return boost::contains(stem, "frame-") && stem.find_first_of(kDigits) != std::string::npos &&
-         std::ranges::any_of(kRoles, [&](const char* role) { return boost::contains(stem, role); });
+         has_role(stem);
 }
 
 FrameListing frames_among(const std::vector<Path>& entries) {
   Streams streams;
+  std::vector<Skipped> misnamed;
   for (const Path& entry : entries) {
-    if (!is_frame_file(entry)) continue;
     const std::string stem = lower_case(entry.stem());
+    if (!is_frame_file(entry)) {
+      if (has_role(stem) || (is_image_name(entry) && stem.starts_with("frame")))
+        misnamed.push_back({entry.string(), "it is not named frame-N.color, frame-N.depth or frame-N.pose"});
+      continue;
+    }
     const auto* role =
         std::ranges::max_element(kRoles, {}, [&](const char* word) { return stem.rfind(word) + 1; });
     streams.at(role - kRoles.begin()).push_back({entry, boost::erase_last_copy(stem, *role)});
   }
-  return listing_of(std::move(streams), false);
+  FrameListing listing = listing_of(std::move(streams), false);
+  std::ranges::move(misnamed, std::back_inserter(listing.strays));
+  return listing;
 }
 
 FrameListing frames_across(const std::vector<Path>& colors, const std::vector<Path>& depths,

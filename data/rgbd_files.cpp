@@ -1,6 +1,7 @@
 #include "data/rgbd_files.h"
 
 #include "data/document.h"
+#include "data/rgbd_readers.h"
 #include "data/text.h"
 #include "geometry/self_calibration.h"
 #include "tensor/error.h"
@@ -21,7 +22,25 @@ std::string difference_between(const Calibration& used, const Calibration& other
           : Camera(other);
   if (!scaled.matrix().isApprox(used.matrix(), kSameValue))
     return fmt::format("{:g}, {:g}, {:g}, {:g}", other.fx, other.fy, other.cx, other.cy);
-  return other.distortion.any() && !used.distortion.any() ? "a lens that distorts" : "";
+  if (!other.distortion.any()) return "";
+  using Coefficients = Eigen::Vector<double, 14>;
+  const bool same_lens = used.distortion.model == other.distortion.model &&
+                         Coefficients(used.distortion.coefficients.data())
+                             .isApprox(Coefficients(other.distortion.coefficients.data()), kSameValue);
+  return same_lens ? "" : used.distortion.any() ? "another lens" : "a lens that distorts";
+}
+
+/// The same intrinsics are the same camera, so what only the other one says of its lens and its images holds.
+void complete(Calibration& used, const Calibration& other) {
+  if (!used.matrix().isApprox(other.matrix(), kSameValue)) return;
+  if (used.width == 0 && other.width > 0) {
+    std::tie(used.width, used.height) = std::tie(other.width, other.height);
+    used.source += ", its size from " + other.source;
+  }
+  if (!used.states_lens && !used.distortion.any() && other.distortion.any()) {
+    used.distortion = other.distortion;
+    used.source += ", its lens from " + other.source;
+  }
 }
 
 geometry::DepthImage in_metres(const RawDepth& depth, double units_per_metre, const std::string& name) {
@@ -82,6 +101,8 @@ Sensor Sensor::stated_by(const std::string& source) const {
 
 Sensor Sensor::or_else(const Sensor& other) const {
   Sensor sensor = *this;
+  if (sensor.color_camera && other.depth_camera && !other.color_camera)  // Its one camera serves both.
+    complete(*sensor.color_camera, *other.depth_camera);
   const auto overrule = [&](const std::string& source, const std::string& other_source,
                             const std::string& what) {
     const std::string sentence = fmt::format("{} overrules {}, which gives {}", source, other_source, what);
@@ -92,6 +113,7 @@ Sensor Sensor::or_else(const Sensor& other) const {
     std::optional<Calibration>& own = sensor.*field;
     const std::optional<Calibration>& theirs = other.*field;
     if (!own) own = theirs;
+    if (own && theirs) complete(*own, *theirs);
     if (const std::string what = own && theirs ? difference_between(*own, *theirs) : ""; !what.empty())
       overrule(own->source, theirs->source, fmt::format("the {} camera {}", which, what));
   }
@@ -107,6 +129,25 @@ Sensor Sensor::or_else(const Sensor& other) const {
   } else if (other.color_from_depth && !other.color_from_depth->isApprox(*color_from_depth, kSameValue)) {
     overrule(extrinsics_source, other.extrinsics_source, "other extrinsics");
   }
+  return sensor;
+}
+
+Sensor Sensor::instead_of(const Sensor& other) const {
+  Sensor full = stated_by("the stated sensor");
+  if (!color_from_depth) {
+    full.color_from_depth = Pose::Identity();
+    full.extrinsics_source = "giving no --color-from-depth";
+  }
+  if (!color_camera && depth_camera && other.color_camera && other.depth_camera &&
+      !difference_between(*other.depth_camera, *other.color_camera).empty()) {
+    full.color_camera = depth_camera;
+    full.color_camera->source = "giving no --color-intrinsics";
+  }
+  for (std::optional<Calibration>* camera : {&full.depth_camera, &full.color_camera}) {
+    if (*camera) (*camera)->states_lens = true;
+  }
+  Sensor sensor = *this;
+  sensor.contradictions = full.or_else(other).contradictions;
   return sensor;
 }
 
@@ -162,8 +203,10 @@ Capture Sensor::load(const Path& color) const {
 Sensor sensor_beside(const Path& file) {
   Path folder = absolute(file).parent_path();
   if (lower_case(folder.filename()) == "depth") folder = folder.parent_path();
-  const std::optional<Path> found = find_entry(list_folder(folder), "camera.json");
-  return found ? read_sensor(*found) : Sensor{};
+  const std::vector<Path> entries = list_folder(folder);
+  const std::optional<Path> own = find_entry(entries, "camera.json");
+  const std::optional<Path> list = find_entry(entries, "rgb.txt");
+  return (own ? read_sensor(*own) : Sensor{}).or_else(list ? freiburg_sensor(*list) : Sensor{});
 }
 
 void save_view(const Path& folder, int number, const geometry::RgbdView& view,

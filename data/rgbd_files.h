@@ -33,6 +33,8 @@ struct Sensor {
   Sensor stated_by(const std::string& source) const;
   /// This one's values, and the other's where it has none.
   Sensor or_else(const Sensor& other) const;
+  /// This one's values alone, with a contradiction for each of the other's that would have made a difference.
+  Sensor instead_of(const Sensor& other) const;
   /// Throws, and names the option that would state it, if the depth camera or the unit is missing.
   void require_complete() const;
 
@@ -45,9 +47,9 @@ struct Sensor {
   Capture load(const Path& color) const;
 };
 
-/// Reads camera.json, which docs/formats.md describes.
+/// Reads camera.json, which docs/sensors.md describes.
 Sensor read_sensor(const Path& file);
-/// What the camera.json in a file's folder states, or the one above a folder named depth; otherwise nothing.
+/// What a file's folder, or the one above a folder named depth, states by a camera.json or by TUM's lists.
 Sensor sensor_beside(const Path& file);
 
 /// Writes frame-N.color.png, frame-N.depth.png (in millimetres), frame-N.pose.txt and the folder's

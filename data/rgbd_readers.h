@@ -23,6 +23,9 @@ std::optional<geometry::Pose> extrinsics_between(const Eigen::Matrix4d& sensor_f
                                                  const Eigen::Matrix4d& sensor_from_depth,
                                                  const std::string& name);
 
+/// The published calibration of the Kinect that TUM's rgb.txt or its folder names; otherwise nothing.
+Sensor freiburg_sensor(const Path& list);
+
 RgbdSequence read_tum(const std::vector<Path>& entries, Poses poses);
 RgbdSequence read_sens(const Path& file, Poses poses = Poses::read);
 

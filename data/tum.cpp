@@ -81,8 +81,9 @@ void label_from(const Stream& poses, const Clock& clock, double time, RgbdSequen
       first->second.place);
 }
 
-/// The published calibration of the Kinect that the folder or its lists name. Its depth is registered to its
-/// colour, so one lens serves both. The third one's images are already undistorted.
+}  // namespace
+
+// Depth is registered to colour, so one lens serves both. The third Kinect's images are already undistorted.
 Sensor freiburg_sensor(const Path& list) {
   constexpr std::array<geometry::Camera, 3> kCameras{
       {{517.3, 516.5, 318.6, 255.3}, {520.9, 521.0, 325.1, 249.7}, {535.4, 539.2, 320.1, 247.6}}};
@@ -100,8 +101,6 @@ Sensor freiburg_sensor(const Path& list) {
   }
   return {};
 }
-
-}  // namespace
 
 RgbdSequence read_tum(const std::vector<Path>& entries, Poses wanted) {
   const Path list = find_entry(entries, "rgb.txt").value_or("rgb.txt");

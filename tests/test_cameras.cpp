@@ -58,6 +58,9 @@ TEST_SUITE("rgbd") {
         {"realsense.json",
          R"({"width": 640, "height": 480, "fx": 500, "fy": 510, "ppx": 320, "ppy": 240, "model": "Brown Conrady", "coeffs": [)" +
              d + "]}"},
+        {"nested.yml",
+         "size: {width: 640, height: 480}\nintrinsics: {fx: 500, fy: 510, cx: 320, cy: 240}\n"
+         "distortion: {k1: 0.2, k2: -0.3, k3: 0.4, p1: 0.01, p2: 0.02}\n"},
         {"named.yml",
          "w: 640\nh: 480\nfx: 500\nfy: 510\ncx: 320\ncy: 240\nk1: 0.2\nk2: -0.3\nk3: 0.4\np1: 0.01\np2: "
          "0.02\n"},
@@ -105,6 +108,36 @@ TEST_SUITE("rgbd") {
     CHECK(
         stated.for_image(480, 640, "a.jpg", {6}).matrix().isApprox(Camera::centred(480, 480, 640).matrix()));
     CHECK_ERROR(Calibration(kStated).for_image(480, 640, "a.png"), "principal point");
+  }
+
+  TEST_CASE("the same intrinsics take the folder's size and lens, and what is not taken is named") {
+    const data::Sensor folder = data::read_sensor(put(new_folder() / "camera.json", R"({
+        "depth_intrinsics": [500, 510, 320, 240], "color_intrinsics": [450, 450, 320, 240],
+        "width": 640, "height": 480, "distortion": [0.2, 0, 0, 0, 0],
+        "T_color_from_depth": [1, 0, 0, 0.05, 0, 1, 0, 0, 0, 0, 1, 0]})"));
+    CHECK(folder.color_camera->width == 640);
+    const data::Sensor same = data::Sensor{kStated}.or_else(folder);
+    CHECK(same.depth_camera->width == 640);
+    CHECK(same.depth_camera->distortion.coefficients[0] == 0.2);
+    CHECK(same.contradictions.empty());
+
+    const data::Sensor other = data::Sensor{Camera{525, 525, 320, 240}}.or_else(folder);
+    CHECK(!other.depth_camera->distortion.any());
+    check_holds(other.contradictions.at(0), "500, 510, 320, 240");
+    const std::string k = "K: [500, 510, 320, 240]\n";
+    const data::Sensor flat = data::Sensor{calibration_in("a.yml", k + "D: [0, 0, 0, 0, 0]")}.or_else(folder);
+    CHECK(!flat.depth_camera->distortion.any());
+    check_holds(flat.contradictions.at(0), "a lens that distorts");
+    check_holds(
+        data::Sensor{calibration_in("a.yml", k + "D: [0.1, 0, 0, 0, 0]")}.or_else(folder).contradictions.at(
+            0),
+        "another lens");
+
+    const data::Sensor alone = data::Sensor{kStated}.instead_of(folder);
+    CHECK(!alone.color_camera);
+    REQUIRE(alone.contradictions.size() == 3);
+    for (int i = 0; const char* part : {"distorts", "450, 450", "extrinsics"})
+      check_holds(alone.contradictions[i++], part);
   }
 
   TEST_CASE("lenses bend rays as OpenCV's do") {

@@ -79,7 +79,7 @@ TEST_SUITE("rgbd") {
     const Names strays{"frame-000001 (2).color.png",       "frame-000001.color (1).png",
                        "Kopie von frame-000002.color.png", "frame-000002.color.png.bak",
                        "frame-000001.color.jpg",           "frame-2.color.png",
-                       "frame-000002.depth.color.png"};
+                       "frame-000002.depth.color.png",     "frame_000003.color.png"};
     std::vector<Path> entries(strays.begin(), strays.end());
     for (const char* ending : {".color.png", ".depth.png"})
       std::ranges::copy(files_named({"frame-000000", "frame-000001", "frame-000002"}, ending),
@@ -136,6 +136,9 @@ TEST_SUITE("rgbd") {
     put(tum / "rgb.txt", "");
     put(tum / "depth.txt", "");
     CHECK(data::find_sequences(tum / "")[0].sensor.depth_camera->distortion.coefficients[0] == 0.2624);
+    put(tum / "camera.json", R"({"depth_intrinsics": [517.3, 516.5, 318.6, 255.3]})");
+    CHECK(data::find_sequences(tum)[0].sensor.depth_camera->distortion.coefficients[0] == 0.2624);
+    CHECK(data::sensor_beside(tum / "pairs.csv").depth_camera->distortion.coefficients[0] == 0.2624);
 
     const Path scan = new_folder();
     for (const char* name : {"color/0.jpg", "depth/0.png", "pose/0.txt"}) put(scan / name, "not needed");
