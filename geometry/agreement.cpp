@@ -24,11 +24,9 @@ Census take_census(const Surface& view, const Surface& other, const Pose& other_
   Census census;
   census.points = for_each_sighting(view, other, other_from_view, 2, [&](const Sighting& sighting) {
     const Vector3f& point = sighting.point;
-    const float tolerance = 0.025F * point.z() + 2 * sighting.noise();
-    const Vector3f gap = point - sighting.seen.point;
-    const float distance = gap.dot(sighting.seen.normal);
-    if (point.z() < sighting.seen.nearest - 1.5F * tolerance) ++census.conflicting;
-    if (std::abs(gap.z()) > tolerance && !sighting.are_close(0.02F)) return;
+    const float distance = (point - sighting.seen.point).dot(sighting.seen.normal);
+    if (sighting.is_seen_through()) ++census.conflicting;
+    if (!sighting.overlaps()) return;
     ++census.overlapping;
     census.squares += distance * distance;
     census.variances += std::pow(sighting.noise(), 2);
@@ -54,14 +52,15 @@ Census take_census(const Surface& view, const Surface& other, const Pose& other_
   return census;
 }
 
+Vector3d mostly_positive(const Vector3d& axis) { return axis.maxCoeff() < -axis.minCoeff() ? -axis : axis; }
+
 /// `motion` is a shift of `middle`, then a turn about it times `radius`.
 WeakDirection direction_of(const Vector6d& motion, const Vector3d& middle, double radius) {
   const Vector3d shift = motion.head<3>();
   const Vector3d turn = motion.tail<3>() / radius;
   const bool turning = motion.tail<3>().norm() > 0.3;
-  Vector3d axis = (turning ? turn : shift).normalized();
-  if (axis.maxCoeff() < -axis.minCoeff()) axis = -axis;
-  return {turning, axis, turning ? Vector3d(middle + turn.cross(shift) / turn.squaredNorm()) : middle};
+  return {turning, mostly_positive((turning ? turn : shift).normalized()),
+          turning ? Vector3d(middle + turn.cross(shift) / turn.squaredNorm()) : middle};
 }
 
 /// Any mix of weak motions is weak too. This picks those that turn least and most, so slides come out pure.
@@ -91,6 +90,8 @@ Agreement::Agreement(const Surface& target, const Surface& source, const Pose& t
   residual = std::sqrt((forth.squares + back.squares) / overlapping);
   const Eigen::Array4d textures = forth.textures + back.textures;
   texture_strength = (textures[1] + textures[2]) / std::max(2 * textures[3], 1.0);
+  fainter_texture = std::min(forth.textures[1] + back.textures[2], forth.textures[2] + back.textures[1]) /
+                    std::max(textures[3], 1.0);
   texture_correlation = textures[0] / std::max(std::sqrt(textures[1] * textures[2]), 1e-9);
   if (forth.overlapping < 3) return;
 
@@ -117,6 +118,19 @@ Agreement::Agreement(const Surface& target, const Surface& source, const Pose& t
   const Matrix6d spread = frame_from_middle.inverse().transpose() * principal.eigenvectors();
   information = spread * (kReadings * overlap() / variance * strengths).asDiagonal() * spread.transpose();
   information = ((information + information.transpose()) / 2).eval();
+}
+
+Agreement Agreement::swapped(const Pose& target_from_source) const {
+  Agreement other = *this;
+  std::swap(other.target_overlap, other.source_overlap);
+  const Matrix6d adjoint = adjoint_of(target_from_source);
+  const Matrix6d carried = adjoint.transpose() * information * adjoint;
+  other.information = (carried + carried.transpose()) / 2;
+  for (WeakDirection& direction : other.weak_directions) {
+    direction.axis = mostly_positive(target_from_source.linear().transpose() * direction.axis);
+    direction.point = target_from_source.inverse() * direction.point;
+  }
+  return other;
 }
 
 }  // namespace posegrad::geometry

@@ -22,6 +22,7 @@ struct Agreement {
   /// The RMS distance between the surfaces where they overlap, in metres.
   double residual = std::numeric_limits<double>::quiet_NaN();
   double texture_strength = 0;     ///< The mean square of the textures there, from 0 for blank to about 1.
+  double fainter_texture = 0;      ///< The same of the view that has less.
   double texture_correlation = 0;  ///< From -1 to 1.
 
   /// The inverse covariance of a small motion that follows target_from_source, in metres and radians.
@@ -31,6 +32,9 @@ struct Agreement {
 
   Agreement() = default;
   Agreement(const Surface& target, const Surface& source, const Pose& target_from_source);
+
+  /// The same with the source as the target.
+  Agreement swapped(const Pose& target_from_source) const;
 
   double overlap() const { return std::min(target_overlap, source_overlap); }
 };

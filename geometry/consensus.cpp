@@ -85,6 +85,12 @@ double support_of(const Pose& target_from_source, std::span<const Match> matches
   return support;
 }
 
+size_t remove_fitting(std::vector<Match>& matches, const Pose& target_from_source) {
+  return std::erase_if(matches, [narrow = target_from_source.cast<float>()](const Match& match) {
+    return match.fit_under(narrow) > 0;
+  });
+}
+
 std::vector<Pose> propose_poses(std::vector<Match> matches, int most) {
   constexpr size_t kMostMatches = 512;
   std::ranges::stable_sort(matches, std::greater(), &Match::weight);
@@ -96,8 +102,32 @@ std::vector<Pose> propose_poses(std::vector<Match> matches, int most) {
     if (support <= least_support) break;
     if (poses.empty()) least_support = support / 10;
     poses.push_back(pose);
-    std::erase_if(matches,
-                  [narrow = pose.cast<float>()](const Match& match) { return match.fit_under(narrow) > 0; });
+    remove_fitting(matches, pose);
+  }
+  return poses;
+}
+
+std::vector<Pose> propose_shifts(std::vector<Match> matches, const Pose& pose, int most) {
+  constexpr float kLeastVotes = 3;
+  const Eigen::Isometry3f narrow = pose.cast<float>();
+  std::vector<Pose> poses;
+  while (std::ssize(poses) < most) {
+    Eigen::ArrayX3f shifts(matches.size(), 3);
+    for (int i = 0; const Match& match : matches) shifts.row(i++) = match.target - narrow * match.source;
+    Eigen::ArrayXf votes(matches.size());
+    Eigen::Vector3f best;
+    float most_votes = kLeastVotes;
+    for (int i = 0; const Match& match : matches) {
+      const auto gap = [&](int axis) { return (shifts.col(axis) - shifts(i, axis)).square(); };
+      votes = (1 - (gap(0) + gap(1) + gap(2)) * std::pow(match.tolerance() / 2, -2.0F)).max(0);
+      ++i;
+      if (votes.sum() <= most_votes) continue;
+      most_votes = votes.sum();
+      best = (shifts.colwise() * votes).colwise().sum() / most_votes;
+    }
+    if (most_votes == kLeastVotes) break;
+    poses.push_back(Eigen::Translation3d(best.cast<double>()) * pose);
+    if (remove_fitting(matches, poses.back()) == 0) break;
   }
   return poses;
 }

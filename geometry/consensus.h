@@ -28,9 +28,16 @@ Pose fit_rigid(std::span<const Match> matches);
 /// The sum of each match's weight times its fit.
 double support_of(const Pose& target_from_source, std::span<const Match> matches);
 
+/// Leaves the matches that the pose does not explain. Returns how many it removed.
+size_t remove_fitting(std::vector<Match>& matches, const Pose& target_from_source);
+
 /// Up to `most` poses that different groups of the matches agree on, the best supported first. A pose with
 /// under a tenth of the first one's support is left out. It is RANSAC, with samples drawn by weight from a
 /// fixed seed.
 std::vector<Pose> propose_poses(std::vector<Match> matches, int most);
+
+/// Up to `most` poses that differ from `pose` by a translation, as the repeats of a pattern do. Each match
+/// votes for the one that would make it fit, so a few true ones among many are enough.
+std::vector<Pose> propose_shifts(std::vector<Match> matches, const Pose& pose, int most);
 
 }  // namespace posegrad::geometry

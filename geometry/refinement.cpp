@@ -48,15 +48,19 @@ MotionEquations surface_equations(const Surface& view, const Surface& other, con
 }  // namespace
 
 Pose refine(const Pyramid& target, const Pyramid& source, int level, std::span<const Match> matches,
+            const Pose& target_from_source) {
+  return refine(target[level], source[level], level, matches, target_from_source);
+}
+
+Pose refine(const Surface& target, const Surface& source, int level, std::span<const Match> matches,
             Pose target_from_source) {
   const LevelPlan& plan = kLevelPlans.at(level);
   for (int iteration = 0; iteration < plan.iterations; ++iteration) {
     const Pose inverse = target_from_source.inverse();
     std::array<MotionEquations, 2> sides;
     for_each_job(2, [&](size_t side) {
-      sides.at(side) = side == 0
-                           ? surface_equations(source[level], target[level], target_from_source, plan)
-                           : surface_equations(target[level], source[level], inverse, plan).inverted(inverse);
+      sides.at(side) = side == 0 ? surface_equations(source, target, target_from_source, plan)
+                                 : surface_equations(target, source, inverse, plan).inverted(inverse);
     });
     MotionEquations& equations = sides[0] += sides[1];
     const Eigen::Isometry3f narrow = target_from_source.cast<float>();

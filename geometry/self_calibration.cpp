@@ -53,14 +53,41 @@ class EdgeMaps {
   Eigen::MatrixXf depth_, color_;  // [4 * x + direction, y]
 };
 
-RgbdView coarse(const RgbdView& view) {
-  return view_of({view.color, view.depth, view.camera, view.camera}, kEdgePixels);
+/// The view as a frame whose colour camera has `zoom` times the focal length.
+RgbdFrame zoomed(const RgbdView& view, double zoom) {
+  const Camera& camera = view.camera;
+  return {view.color, view.depth, {zoom * camera.fx, zoom * camera.fy, camera.cx, camera.cy}, camera};
 }
 
 /// Where the parabola through three equally spaced values has its top, from the middle one.
 double peak_offset(double before, double middle, double after) {
-  return (after - before) / (2 * (2 * middle - before - after) + 1e-12);
+  return std::clamp((after - before) / (2 * (2 * middle - before - after) + 1e-12), -0.5, 0.5);
 }
+
+/// The shift of two views' colour at which their edges agree best, in coarse pixels.
+struct EdgePeak {
+  Eigen::Vector2d shift = Eigen::Vector2d::Zero();
+  float correlation = -1, unshifted;
+
+  /// Within `reach` of `start`.
+  EdgePeak(const std::array<RgbdView, 2>& views, double zoom, const Eigen::Vector2i& start, int reach) {
+    const std::array maps{EdgeMaps(view_of(zoomed(views[0], zoom), kEdgePixels)),
+                          EdgeMaps(view_of(zoomed(views[1], zoom), kEdgePixels))};
+    const auto at = [&](int x, int y) { return (maps[0].correlation(x, y) + maps[1].correlation(x, y)) / 2; };
+    unshifted = at(0, 0);
+    int x = 0;
+    int y = 0;
+    for (int down = -reach; down <= reach; ++down) {
+      for (int right = -reach; right <= reach; ++right) {
+        if (right * right + down * down > reach * (reach + 1)) continue;
+        if (const float value = at(start.x() + right, start.y() + down); value > correlation)
+          std::tie(correlation, x, y) = std::tuple(value, start.x() + right, start.y() + down);
+      }
+    }
+    shift = {x + peak_offset(at(x - 1, y), correlation, at(x + 1, y)),
+             y + peak_offset(at(x, y - 1), correlation, at(x, y + 1))};
+  }
+};
 
 /// Fits the matches as if the focal length were `factor` times the stated one, by reweighted least squares
 /// from the `fits` given. Each fit is Cauchy's weight, of a gap that is measured in the stated camera.
@@ -82,52 +109,94 @@ void refit_with_focal_length(std::vector<Match> matches, float factor, Eigen::Ar
   }
 }
 
+/// The normals of the two largest sets of parallel planes, by mean shift; nothing if either set is small.
+std::optional<std::array<Vector3f, 2>> main_normals(const Surface& view) {
+  constexpr float kAlike = 0.99F, kUnlike = 0.9F;  // Cosines of 8 and of 26 degrees.
+  constexpr float kLeastShare = 0.05F;
+  constexpr int kSeeds = 48;
+  Eigen::MatrixX3f normals(view.pixels.values.size(), 3);
+  for (int i = 0; const Surface::Pixel& pixel : view.pixels.values) normals.row(i++) = pixel.normal;
+  const auto like = [&](const Vector3f& normal) -> Eigen::VectorXf {
+    return (normals.lazyProduct(normal).array() - kAlike).sign().max(0);
+  };
+  std::array<Vector3f, 2> found;
+  for (Vector3f& normal : found) {
+    float most = 0;
+    for (int seed = 0; seed < kSeeds; ++seed) {
+      const Vector3f tried = normals.row(seed * (normals.rows() / kSeeds + 7) % normals.rows());
+      if (const float count = like(tried).sum(); count > most)
+        std::tie(most, normal) = std::pair(count, tried);
+    }
+    if (most == 0) return std::nullopt;
+    for (int round = 0; round < 3; ++round)
+      normal = normals.transpose().lazyProduct(like(normal)).normalized();
+    if (like(normal).mean() < kLeastShare) return std::nullopt;
+    for (auto row : normals.rowwise()) {
+      if (std::abs(row.dot(normal)) > kUnlike) row.setZero();
+    }
+  }
+  return found;
+}
+
+/// Whether a view's main planes are far from square as stated, and square with `factor` times the focal
+/// length.
+bool squares_planes(const Surface& view, float factor) {
+  constexpr float kSquare = 0.06F, kFarOff = 0.3F;  // Sines of 3.4 and of 17 degrees.
+  const std::optional<std::array<Vector3f, 2>> normals = main_normals(view);
+  if (!normals) return false;
+  const auto& [first, second] = *normals;
+  const Eigen::DiagonalMatrix<float, 3> stretch(factor, factor, 1);
+  return std::abs(first.dot(second)) > kFarOff &&
+         std::abs((stretch * first).normalized().dot((stretch * second).normalized())) < kSquare;
+}
+
 }  // namespace
 
 double edge_correlation(const RgbdFrame& frame) {
   return EdgeMaps(view_of(frame, kEdgePixels)).correlation(0, 0);
 }
 
-std::optional<Matrix3d> color_tilt(const RgbdView& first, const RgbdView& second) {
-  constexpr double kLeastTilt = 2.5 * kDegree, kMostTilt = 9 * kDegree;
-  constexpr int kMostReach = 12;       // Pixels, for a narrow camera.
-  constexpr float kClearGain = 0.04F;  // Of the correlation.
-  const RgbdView small = coarse(first);
-  const std::array maps{EdgeMaps(small), EdgeMaps(coarse(second))};
-  const auto correlation = [&](int right, int down) {
-    return (maps[0].correlation(right, down) + maps[1].correlation(right, down)) / 2;
-  };
-  const int reach = static_cast<int>(std::min<double>(kMostTilt * small.camera.fx, kMostReach));
-  float best = correlation(0, 0) + kClearGain;
-  std::optional<Eigen::Vector2i> peak;
-  for (int down = -reach; down <= reach; ++down) {
-    for (int right = -reach; right <= reach; ++right) {
-      const float value = right * right + down * down <= reach * reach ? correlation(right, down) : 0;
-      if (value > best) std::tie(best, peak) = std::pair(value, Eigen::Vector2i(right, down));
-    }
-  }
-  if (!peak) return std::nullopt;
-  const int x = peak->x();
-  const int y = peak->y();
-  const Vector3d turn(
-      -(y + peak_offset(correlation(x, y - 1), best, correlation(x, y + 1))) / small.camera.fy,
-      (x + peak_offset(correlation(x - 1, y), best, correlation(x + 1, y))) / small.camera.fx, 0);
-  return turn.norm() > kLeastTilt && turn.norm() < kMostTilt ? std::optional(rotation_by(turn))
-                                                             : std::nullopt;
-}
-
-RgbdView untilted(RgbdView view, const Matrix3d& color_from_depth) {
-  const RgbdFrame frame{std::move(view.color), view.depth, view.camera, view.camera,
-                        make_pose(color_from_depth, Vector3d::Zero())};
+RgbdView ColorOffset::undone(const RgbdView& view) const {
+  RgbdFrame frame = zoomed(view, zoom);
+  frame.color_from_depth.linear() = rotation_by(tilt);
   RgbdView result = view_of(frame, view.depth.width, view.depth.height);
-  result.depth = std::move(view.depth);
+  result.depth = view.depth;
   return result;
 }
 
-std::optional<double> focal_length_factor(std::vector<Match> matches, const Pose& target_from_source) {
+std::optional<ColorOffset> color_offset(const RgbdView& first, const RgbdView& second) {
+  constexpr double kLeastTilt = 2.5 * kDegree, kMostTilt = 9 * kDegree;
+  constexpr double kZoomStep = 1.055;  // It moves the image's corners by two coarse pixels.
+  constexpr int kMostZoomSteps = 4, kMostReach = 12;
+  constexpr float kClearGain = 0.03F;  // Of the correlation.
+  const std::array views{view_of(zoomed(first, 1), 4 * kEdgePixels),
+                         view_of(zoomed(second, 1), 4 * kEdgePixels)};
+  const double focal_length = views[0].camera.fx / 2;
+  EdgePeak best(views, 1, {0, 0}, static_cast<int>(std::min<double>(kMostTilt * focal_length, kMostReach)));
+  const float stated = best.unshifted;
+  ColorOffset offset;
+  for (const double step : {1 / kZoomStep, kZoomStep}) {
+    if (offset.zoom != 1) break;
+    for (int i = 0; i < kMostZoomSteps; ++i) {
+      const EdgePeak next(views, offset.zoom * step, best.shift.array().round().cast<int>(), 2);
+      if (next.correlation <= best.correlation) break;
+      best = next;
+      offset.zoom *= step;
+    }
+  }
+  offset.tilt = Vector3d(-best.shift.y(), best.shift.x(), 0) / focal_length;
+  const bool clear =
+      best.correlation > stated + kClearGain && (offset.tilt.norm() > kLeastTilt || offset.zoom != 1);
+  return clear ? std::optional(offset) : std::nullopt;
+}
+
+std::optional<double> focal_length_factor(std::vector<Match> matches, const Pose& target_from_source,
+                                          const Surface& target, const Surface& source) {
   constexpr size_t kMostMatches = 256;
   constexpr float kLeastFits = 32;
   constexpr float kClearGain = 1.12F;  // Real sensors' own faults give up to 1.08.
+  constexpr float kClearLoss = 0.9F;
+  constexpr double kSideways = 0.04;  // Of the depth. A smaller shift is near right at any focal length.
   std::ranges::stable_sort(matches, std::greater(), &Match::weight);
   matches.resize(std::min(matches.size(), kMostMatches));
   Eigen::ArrayXf stated(matches.size());
@@ -137,16 +206,21 @@ std::optional<double> focal_length_factor(std::vector<Match> matches, const Pose
 
   std::optional<double> found;
   float best = std::max(kClearGain * stated.sum(), kLeastFits);
+  std::optional<double> by_planes;
+  const bool moves_sideways = !matches.empty() && target_from_source.translation().head<2>().norm() >
+                                                      kSideways * matches[0].target.z();
   for (const float step : {std::sqrt(0.5F), std::sqrt(2.0F)}) {
     Eigen::ArrayXf fits = stated;
-    for (const float factor : {step, step * step, step * step * step}) {
-      const float before = fits.sum();
+    for (const int steps : {1, 2, 3}) {
+      const auto factor = static_cast<float>(std::pow(step, steps));
       refit_with_focal_length(matches, factor, fits);
       if (fits.sum() > best) std::tie(best, found) = std::pair(fits.sum(), factor);
-      if (fits.sum() < before) break;
+      if (fits.sum() < kClearLoss * stated.sum()) break;
+      if (steps == 2 && moves_sideways && squares_planes(target, factor) && squares_planes(source, factor))
+        by_planes = factor;
     }
   }
-  return found;
+  return by_planes ? by_planes : found;
 }
 
 }  // namespace posegrad::geometry

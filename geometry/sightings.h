@@ -23,6 +23,11 @@ struct Sighting {
     return normal.dot(seen.normal) > 0.5F && std::abs(gap.dot(seen.normal)) < most &&
            gap.squaredNorm() < 9 * most * most;
   }
+  /// How far the two depths of one surface may differ, in metres.
+  float tolerance() const { return 0.025F * point.z() + 2 * noise(); }
+  bool overlaps() const { return std::abs(point.z() - seen.point.z()) <= tolerance() || are_close(0.02F); }
+  /// Whether the point lies in what the other camera saw as free space.
+  bool is_seen_through() const { return point.z() < seen.nearest - 1.5F * tolerance(); }
   bool textured() const { return own.textured * seen.textured > 0; }
   Eigen::Array4f seen_texture(const Surface& other) const {
     return bilinear(pixel.x(), pixel.y(), [&](int x, int y) { return other.texture(x, y); });

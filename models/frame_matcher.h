@@ -25,6 +25,11 @@ class FrameMatcher {
 
   Described describe(const geometry::RgbdView& view) const;
   Answers match(const Described& asking, const Described& answering) const;
+  /// For a sparse lattice of the asking view's points, the few places in the other that look most like each,
+  /// with a weight of 1. Where a scene repeats itself, `match` gives only one of them.
+  std::vector<geometry::Match> look_alikes(const Described& asking, const geometry::RgbdView& asking_view,
+                                           const Described& answering,
+                                           const geometry::RgbdView& answering_view) const;
 
   Device device() const { return parameters_.device(); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "geometry/agreement.h"
+#include "geometry/self_calibration.h"
 #include "kernels/math/status.h"
 #include "models/frame_matcher.h"
 
@@ -14,6 +15,8 @@ struct Registration {
   geometry::Agreement agreement{};
   std::vector<geometry::Match> matches{};
   double support = 0;  ///< About how many matches are true, and fit the pose.
+  /// If both frames showed their colour to lie beside their depth, and it was moved back.
+  std::optional<geometry::ColorOffset> color_offset{};
 };
 
 /// Finds the pose between two RGB-D frames with no first guess: learned matches, robust estimation, ICP from
@@ -44,9 +47,17 @@ class Registrar {
   const FrameMatcher& matcher() const { return matcher_; }
 
  private:
+  std::vector<Prepared> prepare_views(std::vector<geometry::RgbdView> views) const;
   std::vector<geometry::Match> find_matches(const Prepared& target, const Prepared& source,
                                             int quarter_turns) const;
-  std::vector<Registration> search(const Prepared& target, const Prepared& source) const;
+  std::vector<geometry::Match> find_look_alikes(const Prepared& target, const Prepared& source,
+                                                int quarter_turns) const;
+  Registration solve(const Prepared& target, const Prepared& source) const;
+  /// What speaks against a pose that looks right by itself; empty if nothing does.
+  std::string objection_to(const Registration& found, int quarter_turns, const Prepared& target,
+                           const Prepared& source) const;
+  bool mirror_fits_better(const Registration& found, int quarter_turns, const Prepared& target,
+                          const Prepared& source) const;
   void side_by_side(size_t count, const std::function<void(size_t)>& job) const;
 
   FrameMatcher matcher_;

@@ -76,6 +76,32 @@ RgbdFrame shot(const data::Scene& scene, const Pose& world_from_camera,
   return frame_of(view);
 }
 
+/// A wall that is papered with one motif, every 40 cm. It is made of panels, so as to repeat exactly.
+data::Scene papered_wall() {
+  data::Scene scene{{}, {0, 0, -30}};
+  for (int x = -6; x <= 6; ++x) {
+    for (int y = -5; y <= 5; ++y) {
+      scene.solids.push_back({Eigen::Isometry3f(Eigen::Translation3f(0.4F * x, 0.4F * y, 2.1F)),
+                              {0.2001F, 0.2001F, 0.1F},
+                              {.texture = &pictures()[1], .contrast = 1, .texels_per_metre = 60}});
+    }
+  }
+  return scene;
+}
+
+data::Scene with_board(data::Scene scene, const Eigen::Vector3f& place, float half_width, float half_height) {
+  scene.solids.push_back({Eigen::Isometry3f(Eigen::Translation3f(place)),
+                          {half_width, half_height, 0.01F},
+                          {.texture = &pictures()[3], .contrast = 1, .texels_per_metre = 120}});
+  return scene;
+}
+
+void check_failed(const RgbdFrame& target, const RgbdFrame& source, const std::string& reason) {
+  const models::Registration result = registrar()(target, source);
+  CHECK(result.status == Status::failed);
+  check_holds(result.reason, reason);
+}
+
 }  // namespace
 
 TEST_SUITE("registration") {
@@ -99,6 +125,13 @@ TEST_SUITE("registration") {
               .epsilon(0.03));
     CHECK(forth.agreement.residual < 0.01);
     CHECK(forth.agreement.information.llt().info() == Eigen::Success);
+    const auto both = registrar().prepare({&target, &source});
+    CHECK(forth.agreement.information.isApprox(
+        geometry::Agreement(both[0].pyramid[1], both[1].pyramid[1], forth.target_from_source).information,
+        0.05));
+    CHECK(back.agreement.information.isApprox(
+        geometry::Agreement(both[1].pyramid[1], both[0].pyramid[1], back.target_from_source).information,
+        0.05));
   }
 
   TEST_CASE("a blank wall is degenerate along itself, and a textured one is not") {
@@ -127,6 +160,87 @@ TEST_SUITE("registration") {
     const std::vector<data::ListedPair> rooms = data::room_pairs(5);
     for (size_t i = 1; i < rooms.size(); ++i)
       CHECK(registrar()(rooms[i - 1].target(), rooms[i].source()).status == Status::failed);
+  }
+
+  TEST_CASE("a repeating wall fails, unless something on it occurs only once") {
+    const Pose far = geometry::make_pose(geometry::rotation_by({0.02, 0.03, 0.05}), {0.45, 0.05, 0});
+    const RgbdFrame target = shot(papered_wall(), Pose::Identity());
+    check_failed(target, shot(papered_wall(), far), "repeats itself");
+    check_failed(target, shot(papered_wall(), far * Eigen::AngleAxisd(90 * kDegree, Vector3d::UnitZ())),
+                 "repeats itself");
+
+    const data::Scene scene = with_board(papered_wall(), {0.2F, 0, 1.8F}, 0.25F, 0.25F);
+    const models::Registration result = registrar()(shot(scene, Pose::Identity()), shot(scene, far));
+    CHECK(result.status == Status::ok);
+    check_near(result.target_from_source, far, 0.2, 0.005);
+  }
+
+  TEST_CASE("a large thing that moves is not followed, and a small one does no harm") {
+    const Pose nudge(Eigen::Translation3d(0.03, 0, 0));
+    for (const bool things : {false, true}) {
+      const data::Scene scene = wall(0, things);
+      check_failed(shot(with_board(scene, {-0.15F, 0, 1.1F}, 0.38F, 0.5F), Pose::Identity()),
+                   shot(with_board(scene, {0.15F, 0, 1.1F}, 0.38F, 0.5F), nudge), "moved differently");
+      const models::Registration small =
+          registrar()(shot(with_board(scene, {-0.15F, 0, 1.1F}, 0.12F, 0.25F), Pose::Identity()),
+                      shot(with_board(scene, {0.15F, 0, 1.1F}, 0.12F, 0.25F), nudge));
+      CHECK(small.status == Status::ok);
+      check_near(small.target_from_source, nudge, 0.2, 0.005);
+    }
+  }
+
+  TEST_CASE("frames that no one sensor could have taken fail, and the reason says why") {
+    data::Scene scene = wall(0, true);
+    SUBCASE("one depth image for both") {
+      const RgbdFrame target = shot(scene, Pose::Identity());
+      RgbdFrame source = shot(scene, kMove);
+      source.depth = target.depth;
+      check_failed(target, source, "same depth image");
+      source.depth = shot(scene, Pose(Eigen::Translation3d(1e-4, 0, 0))).depth;
+      check_failed(target, source, "same depth image");
+    }
+    SUBCASE("a doubled focal length") {
+      std::array frames{shot(scene, Pose::Identity()), shot(scene, kMove)};
+      for (RgbdFrame& frame : frames)
+        frame.depth_camera = frame.color_camera = geometry::Camera::centred(524, 320, 240);
+      check_failed(frames[0], frames[1], "0.5 times the stated focal length");
+    }
+    SUBCASE("one frame mirrored, in a room whose shape is symmetric") {
+      scene = wall(-1, false);
+      const std::vector<data::Solid> things = wall(0, true).solids;
+      for (const float side : {-1.0F, 1.0F}) {
+        for (data::Solid solid : std::span(things).subspan(1)) {
+          const Eigen::Vector3f place = solid.world_from_solid.translation();
+          solid.world_from_solid = Eigen::Translation3f(side * place.x(), place.y(), place.z());
+          solid.material = {.colour = Eigen::Array3f::Constant(0.2F + place.z() - 1.5F)};
+          scene.solids.push_back(solid);
+        }
+      }
+      scene = with_board(scene, {0.5F, 0.3F, 1.98F}, 0.5F, 0.5F);
+      const geometry::RgbdView view = view_of(shot(scene, kMove), 320, 240);
+      check_failed(shot(scene, Pose::Identity()),
+                   frame_of(quarter_turned(view, Vector3d(-1, 1, 1).asDiagonal())), "mirrored");
+    }
+  }
+
+  TEST_CASE("a colour camera that is tilted or wider than stated is found, and its image moved back") {
+    data::Scene scene = wall(0, true);
+    scene.solids[0].material = {};
+    std::array frames{shot(scene, Pose::Identity()), shot(scene, kMove)};
+    CHECK(!registrar()(frames[0], frames[1]).color_offset);
+    for (const geometry::ColorOffset& truth :
+         {geometry::ColorOffset{{6 * kDegree, 0, 0}}, {Vector3d::Zero(), 0.8}}) {
+      const Pose depth_from_color = geometry::make_pose(geometry::rotation_by(-truth.tilt), Vector3d::Zero());
+      const geometry::Camera camera = geometry::Camera::centred(truth.zoom * kCamera.fx, 320, 240);
+      frames[0].color = shot(scene, depth_from_color, camera).color;
+      frames[1].color = shot(scene, kMove * depth_from_color, camera).color;
+      const models::Registration result = registrar()(frames[0], frames[1]);
+      CHECK(result.status == Status::ok);
+      check_near(result.target_from_source, kMove, 0.2, 0.005);
+      REQUIRE(result.color_offset);
+      CHECK((result.color_offset->tilt - truth.tilt).norm() < kDegree);
+      CHECK(std::abs(result.color_offset->zoom - truth.zoom) < 0.03);
+    }
   }
 
   TEST_CASE("a frame without depth fails, and says so") {

@@ -171,7 +171,7 @@ Answer register_sequence(const RegisterCommand& command, const Compute& compute)
 /// For a pair of files only the options count, but the user should hear if their folder says otherwise.
 data::Sensor checked_against_folder(data::Sensor sensor, const Path& depth) {
   try {
-    sensor.contradictions = sensor.or_else(data::sensor_beside(depth)).contradictions;
+    sensor = sensor.instead_of(data::sensor_beside(depth));
   } catch (const Error& error) {
     fmt::print(stderr, "the options were not compared with the folder's: {}\n", error.what());
   }
@@ -203,6 +203,18 @@ Answer RegisterCommand::operator()(const Compute& compute) const {
   Answer answer = answer_for(result, 1000 * watch.seconds());
   answer.json.update(report.json);
   answer.text += "\n" + report.text;
+  if (const auto& offset = result.color_offset) {
+    const double degrees = offset->tilt.norm() / geometry::kDegree;
+    answer.json["color_offset"] = {{"tilt_deg", degrees}, {"zoom", offset->zoom}};
+    answer.text +=
+        fmt::format("\nColour lay beside depth, by {:.1f}° and a zoom of {:.2f}, and was moved back.",
+                    degrees, offset->zoom);
+    for (data::Capture& frame : frames) {
+      frame.color_from_depth.rotate(geometry::rotation_by(offset->tilt));
+      frame.color_camera.fx *= offset->zoom;
+      frame.color_camera.fy *= offset->zoom;
+    }
+  }
   if (!picture.empty()) write_file(picture, data::encode_png(draw_matches(frames[0], frames[1], result)));
   if (!cloud.empty()) write_file(cloud, aligned_clouds(frames[0], frames[1], result.target_from_source));
   return answer;

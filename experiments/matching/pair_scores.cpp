@@ -141,7 +141,7 @@ Json PairScorer::score(const data::ListedPair& pair) const {
     if (method == PairMethod::registration) {
       const models::Registration found = registrar_.value()(target, source);
       pose = found.target_from_source;
-      result["status"] = found.status;
+      result = {{"status", found.status}, {"reason", found.reason}};
       seconds = 0;
     } else if (method == PairMethod::uniform) {
       require(answer.with_uniform_weights.has_value(),
