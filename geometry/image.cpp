@@ -11,6 +11,7 @@ namespace {
 struct Footprint {
   int first;
   std::vector<float> shares;
+  int largest = 0;  ///< The pixel with the largest share.
 };
 
 std::vector<Footprint> footprints(double start, double length, int count, int limit) {
@@ -24,20 +25,30 @@ std::vector<Footprint> footprints(double start, double length, int count, int li
       const double overlap = std::min(from + width, pixel + 1.0) - std::max<double>(from, pixel);
       footprint.shares.push_back(static_cast<float>(overlap / width));
     }
+    footprint.largest = footprint.first + static_cast<int>(std::ranges::max_element(footprint.shares) -
+                                                           footprint.shares.begin());
     all.push_back(std::move(footprint));
   }
   return all;
 }
 
-/// Calls `visit(depth, share)` for the pixels under a footprint that are not holes.
+/// Calls `visit(depth, share)` for the pixels under a footprint.
 void for_each_depth(const DepthImage& depth, const Footprint& columns, const Footprint& rows, auto visit) {
   for (int y = rows.first; const float down : rows.shares) {
     const float* z = &depth(columns.first, y++);
-    for (const float across : columns.shares) {
-      if (*z > 0) visit(*z, across * down);
-      ++z;
-    }
+    for (const float across : columns.shares) visit(*z++, across * down);
   }
+}
+
+/// The depth with the largest share of a footprint; 0 if it is all holes.
+float chief_depth(const DepthImage& depth, const Footprint& columns, const Footprint& rows) {
+  if (const float z = depth(columns.largest, rows.largest); z > 0) return z;
+  float chief = 0;
+  float most = 0;
+  for_each_depth(depth, columns, rows, [&](float z, float share) {
+    if (z > 0 && share > most) std::tie(chief, most) = std::pair(z, share);
+  });
+  return chief;
 }
 
 }  // namespace
@@ -71,16 +82,11 @@ DepthImage resample(const DepthImage& depth, int width, int height) {
   float* target = result.values.data();
   for (const Footprint& rows : footprints(0, depth.height, height, depth.height)) {
     for (const Footprint& columns : across) {
-      float chief = 0;  // The depth with the largest share.
-      float most = 0;
-      for_each_depth(depth, columns, rows, [&](float z, float share) {
-        chief = share > most ? z : chief;
-        most = std::max(most, share);
-      });
+      const float chief = chief_depth(depth, columns, rows);
       float sum = 0;
       float total = 0;
       for_each_depth(depth, columns, rows, [&](float z, float share) {
-        share = std::abs(z - chief) <= kOneSurface * chief ? share : 0;
+        if (!(std::abs(z - chief) <= kOneSurface * chief)) return;
         sum += share * z;
         total += share;
       });
