@@ -3,6 +3,7 @@
 #include "geometry/object_errors.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
+#include "tests/support/runs.h"
 
 namespace posegrad::data {
 namespace {
@@ -64,6 +65,31 @@ void check_capture(const Path& scene, const geometry::Box& labelled) {
     check_speck({{}, pose, frame.color_camera, 0, 0, [&] { return frame.color; }});
     CHECK((capture.in_frame(labelled).middle() - frame.color_camera.project(pose * speck())).norm() < 0.1);
   }
+}
+
+/// The small set's views as a TUM recording. Its camera.json gives k1; without a lens, the images are
+/// undistorted here.
+Path recording(double k1, bool with_lens) {
+  Path root = new_folder();
+  const geometry::Camera camera = geometry::Camera::centred(50, 64, 64);
+  std::string colors, depths, poses;
+  for (int i = 0; const Frame& frame : read_dataset(testing::small_set()).frames) {
+    put(root / fmt::format("rgb/{}.png", ++i),
+        encode_png(undistort(frame.load(), camera, {.coefficients = {with_lens ? 0 : k1}})));
+    put(root / fmt::format("depth/{}.png", i), "");
+    colors += fmt::format("{0} rgb/{0}.png\n", i);
+    depths += fmt::format("{0} depth/{0}.png\n", i);
+    const Pose pose = frame.camera_from_world.inverse();
+    poses += fmt::format("{} {} {}\n", i, fmt::join(pose.translation().eval(), " "),
+                         fmt::join(Eigen::Quaterniond(pose.linear()).coeffs(), " "));
+  }
+  put(root / "rgb.txt", colors);
+  put(root / "depth.txt", depths);
+  put(root / "groundtruth.txt", poses);
+  put(root / "camera.json",
+      Json{{"depth_intrinsics", {50, 50, 31.5, 31.5}}, {"depth_distortion", {with_lens ? k1 : 0, 0, 0, 0, 0}}}
+          .dump());
+  return root;
 }
 
 }  // namespace
@@ -147,6 +173,32 @@ TEST_SUITE("data") {
     const Dataset raw = read_dataset(root, {.undistort_recordings = false});
     CHECK(!raw.lens);
     CHECK(raw.frames.at(0).load().pixels == load_image(root / "rgb" / "1.png").pixels);
+  }
+
+  TEST_CASE("a model keeps the lens of its training images, and a released run stays without one") {
+    const std::array data{recording(0.5, true), recording(0.5, false)};
+    const std::array runs{new_folder(), new_folder()};
+    std::array<Json, 2> poses, scores;
+    for (const int i : {0, 1}) {
+      REQUIRE(testing::train_tiny(runs.at(i), "--steps 2", data.at(i)).code == 0);
+      poses.at(i) = testing::run("predict --json", {runs.at(i), data.at(i) / "rgb/1.png"})
+                        .json()["poses"][0]["T_camera_from_world"];
+      scores.at(i) = testing::run("eval --json", {runs.at(i), "--data", data.at(i)}).json()["median_cm"];
+    }
+    CHECK((poses[0].is_array() && poses[0] == poses[1]));
+    CHECK((scores[0].is_number() && scores[0] == scores[1]));
+
+    // To a released run, the lens that is stated now was never there.
+    const Path released = testing::as_released(runs[1]).path;
+    put(data[1] / "camera.json", read_file(data[0] / "camera.json"));
+    CHECK(testing::run("eval", {released}).code == 0);
+    CHECK(testing::run("eval --json", {released, "--data", data[1]}).json()["median_cm"] == scores[1]);
+    CHECK(testing::run("upgrade",
+                       {put(new_folder() / "a.safetensors", read_file(released / "model.safetensors")),
+                        "--data", data[1]})
+              .code == 0);
+    CHECK(testing::train_tiny(released, "--resume --steps 3", data[1]).code == 0);
+    testing::check_refused(testing::run("eval", {runs[1]}), "has changed since the run");
   }
 
   TEST_CASE("BOP's cam_model is undone in the images, and applied in MSPD") {

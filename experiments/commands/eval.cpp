@@ -52,10 +52,12 @@ Json score_held_out(PoseModel& model, const RunFolder& folder) {
 
 Answer EvalCommand::operator()(const Compute& compute) const {
   const std::unique_ptr<PoseModel> model = PoseModel::load(run, compute);
-  const Json scores =
-      data.empty()
-          ? score_held_out(*model, folder_of(run))
-          : score_all(*model, {.data = data, .object = model->card().object, .skip_missing = skip_missing});
+  const Json scores = data.empty()
+                          ? score_held_out(*model, folder_of(run))
+                          : score_all(*model, {.data = data,
+                                               .object = model->card().object,
+                                               .undistort_recordings = model->card().lens.has_value(),
+                                               .skip_missing = skip_missing});
   const bool finite = std::isfinite(scores["median_cm"].get<double>());
   return {scores, table_of(scores), finite ? Answer::success : Answer::untrustworthy};
 }

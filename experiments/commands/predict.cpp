@@ -1,5 +1,7 @@
+#include "data/bop_capture.h"
 #include "data/bop_merging.h"
 #include "data/outputs.h"
+#include "data/posed_images.h"
 #include "data/text.h"
 #include "experiments/commands/commands.h"
 #include "experiments/report/overlays.h"
@@ -27,15 +29,17 @@ void add_pose(Answer& answer, const Path& image, const Prediction& prediction) {
 Answer predict_whole_images(PoseModel& model, const std::vector<Path>& images) {
   constexpr size_t kImagesInMemory = 256;
   const data::Framing& framing = model.card().framing;
+  const std::optional<data::Calibration>& lens = model.card().lens;
   Answer answer;
   for (size_t first = 0; first < images.size(); first += kImagesInMemory) {
     std::vector<data::View> views(std::min(kImagesInMemory, images.size() - first));
     for_each_job(views.size(), [&](size_t i) {
-      const data::Image image = data::load_image(images[first + i]);
+      const Path& file = images[first + i];
+      const data::Image image = lens ? data::load_undistorted(file, *lens) : data::load_image(file);
       views[i].image = framing(image);
       if (framing.fits(image)) return;
       fmt::print(stderr, "{} is {} x {} and the training images {} x {}, so only its middle is used\n",
-                 images[first + i].string(), image.width, image.height, framing.width, framing.height);
+                 file.string(), image.width, image.height, framing.width, framing.height);
     });
     for (size_t i = first; const Prediction& prediction : model.predict(views))
       add_pose(answer, images[i++], prediction);
@@ -89,12 +93,6 @@ Answer predict_in_photograph(PoseModel& model, const PredictCommand& command) {
   return answer;
 }
 
-geometry::RgbdFrame frame_of(const data::TestImage& image, bool with_depth) {
-  if (!with_depth) return {data::load_image(image.color), {}, image.camera, image.camera};
-  require(!image.depth.empty(), "--refine needs depth, and {} has none", image.color.string());
-  return data::Sensor{image.camera, {}, image.units_per_metre}.load(image.color, image.depth);
-}
-
 /// Every labelled box of the model's object, in the images that are there.
 Answer predict_for_bop(PoseModel& model, const PredictCommand& command) {
   const std::optional<std::string> split = data::split_named_by(command.results);
@@ -113,14 +111,15 @@ Answer predict_for_bop(PoseModel& model, const PredictCommand& command) {
     };
     if (image.color.empty() || std::ranges::none_of(image.instances, is_wanted)) continue;
     const Stopwatch watch;
-    const geometry::RgbdFrame frame = frame_of(image, command.refine);
+    const data::BopCapture capture(image, command.refine);
     const size_t first = results.size();
     for (const data::TestInstance& instance : image.instances) {
       if (!is_wanted(instance)) continue;
-      const auto [pose, verdict] = find_object(model, mesh, frame, instance.box.value_or(geometry::Box{}));
+      const auto [pose, verdict] =
+          find_object(model, mesh, capture.frame(), capture.in_frame(instance.box.value_or(geometry::Box{})));
       if (verdict.reason == kNoDepth) fmt::print(stderr, "{}: {}\n", image.depth.string(), kNoDepth);
       if (pose.matrix().allFinite())
-        results.push_back({key.first, key.second, object, verdict.score, pose, 0});
+        results.push_back({key.first, key.second, object, verdict.score, capture.as_labelled(pose), 0});
       trusted += int{verdict.status == PoseStatus::ok};
     }
     for (const double seconds = watch.seconds(); data::BopResult & result : std::span(results).subspan(first))

@@ -117,8 +117,12 @@ std::vector<Settings> likely_settings(const Path& file, const Path& data, const 
   using enum data::SplitRule;
   for (const data::SplitRule split : {random, blocks, bands}) {
     if (!data.empty())
-      all.push_back(
-          {.data = data, .object = card.object, .least_visible = 0, .split = split, .skip_missing = true});
+      all.push_back({.data = data,
+                     .object = card.object,
+                     .least_visible = 0,
+                     .undistort_recordings = card.lens.has_value(),
+                     .split = split,
+                     .skip_missing = true});
   }
   return all;
 }

@@ -1,13 +1,19 @@
 #include "experiments/run/model_card.h"
 
 namespace posegrad {
+
+template <>
+inline constexpr std::array kNames<geometry::Distortion::Model>{"radial_tangential", "fisheye"};
+
 namespace geometry {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Distortion, model, coefficients, image_from_calibrated)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Box, left, top, width, height)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Camera, fx, fy, cx, cy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symmetries::Axis, direction, point)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symmetries, discrete, continuous)
 }  // namespace geometry
 namespace data {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibration, fx, fy, cx, cy, distortion, width, height)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Framing, size, width, height, box)
 }  // namespace data
 namespace models {
@@ -24,13 +30,18 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelCard, layout, framing, pixel_mean, pixel
 void ModelCard::write_to(nn::Archive& archive) const {
   archive.metadata["architecture"] = "posenet";
   archive.metadata["format_version"] = std::to_string(kFormatVersion);
-  archive.metadata["card"] = to_text(*this);
+  Json card = *this;
+  if (lens) card["lens"] = *lens;
+  archive.metadata["card"] = to_text(card);
 }
 
 ModelCard ModelCard::read_from(const nn::Archive& archive, const Path& file) {
   require_format(archive, "posenet", kFormatVersion, file);
   try {
-    return metadata_of(archive, "card", file);
+    const Json json = metadata_of(archive, "card", file);
+    ModelCard card = json;
+    if (json.contains("lens")) card.lens = json["lens"].get<data::Calibration>();
+    return card;
   } catch (const Json::exception&) {
     fail("cannot read {}: its model card is damaged", file.string());
   }

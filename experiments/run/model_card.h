@@ -19,6 +19,7 @@ struct ModelCard {
   int object = 0;
   geometry::Symmetries symmetries;
   geometry::Matrix3d spread = geometry::Matrix3d::Identity();  ///< Of the surface, if the loss uses it.
+  std::optional<data::Calibration> lens{};                     ///< If the training images were undistorted.
 
   void write_to(nn::Archive& archive) const;
   /// `file` names the archive in messages.

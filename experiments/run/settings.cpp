@@ -87,11 +87,13 @@ void validate(const Settings& settings) {
 
 void to_json(Json& json, const Settings& settings) {
   json["least_visible"] = settings.least_visible;
+  json["undistort_recordings"] = settings.undistort_recordings;
   POSEGRAD_SETTINGS(NLOHMANN_JSON_TO)
 }
 
 void from_json(const Json& json, Settings& settings) {
   settings.least_visible = json.value("least_visible", 0.0);
+  settings.undistort_recordings = json.value("undistort_recordings", false);
   POSEGRAD_SETTINGS(NLOHMANN_JSON_FROM)
 }
 
@@ -133,7 +135,8 @@ void require_same_settings(const Json& stored, const Json& choices, const std::s
 void require_same_run(const Settings& stored, const Settings& wanted) {
   Json choices = wanted;
   // The first follows the precision. The others show in the data's fingerprint, if they change anything.
-  for (const char* key : {"loss_scale", "object", "least_visible"}) choices.erase(key);
+  for (const char* key : {"loss_scale", "object", "least_visible", "undistort_recordings"})
+    choices.erase(key);
   resumed_settings(stored, choices);
 }
 

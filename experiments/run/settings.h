@@ -12,8 +12,9 @@ struct Settings {
 
   std::string data{};
   int object = data::kAnyObject;
-  /// Of a BOP instance. This alone is no option: it is 0 in runs from before there was a limit.
+  /// These two alone are no options. They are 0 and false in older runs, whose data has to stay as it was.
   double least_visible = data::ReadOptions{}.least_visible;
+  bool undistort_recordings = true;
   data::SplitRule split = data::SplitRule::automatic;
   bool skip_missing = false;
   std::vector<double> intrinsics{};  ///< fx, fy, cx, cy, for data that has none.

@@ -112,6 +112,7 @@ void Study::require_same_study() const {
       Settings settings = new_settings(choices_for(variant, seed));
       require_same_run(place.settings(), settings);
       settings.least_visible = place.settings().least_visible;
+      settings.undistort_recordings = place.settings().undistort_recordings;
       if (!exists(place.model())) continue;
       const ModelCard card = ModelCard::read_from(nn::load_safetensors(place.model()), place.model());
       auto& [training, held_out] = fingerprints[{settings.size, settings.crop}];

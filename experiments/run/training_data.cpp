@@ -39,14 +39,15 @@ void report_skipped(const std::vector<data::Skipped>& skipped) {
 }
 
 data::Dataset read_dataset(const Settings& settings, bool testing) {
-  data::Dataset dataset = data::read_dataset(settings.data, {.object = settings.object,
-                                                             .skip_missing = settings.skip_missing,
-                                                             .testing = testing,
-                                                             .least_visible = settings.least_visible});
+  data::ReadOptions options{.object = settings.object,
+                            .skip_missing = settings.skip_missing,
+                            .testing = testing,
+                            .least_visible = settings.least_visible,
+                            .undistort_recordings = settings.undistort_recordings};
+  if (const std::vector<double>& k = settings.intrinsics; !k.empty())
+    options.camera = {k[0], k[1], k[2], k[3]};
+  data::Dataset dataset = data::read_dataset(settings.data, options);
   report_skipped(dataset.skipped);
-  if (const std::vector<double>& k = settings.intrinsics; !k.empty()) {
-    for (data::Frame& frame : dataset.frames) frame.camera = {k[0], k[1], k[2], k[3]};
-  }
   return dataset;
 }
 
@@ -104,7 +105,8 @@ ModelCard TrainingData::fit_card(const Settings& settings) const {
       .data_fingerprint = fingerprint(),
       .camera = training[0].camera,
       .object = dataset.object,
-      .symmetries = dataset.symmetries};
+      .symmetries = dataset.symmetries,
+      .lens = dataset.lens};
   if (options.surface) card.spread = options.surface->spread;
   std::vector<double> distances(training.size());
   std::ranges::transform(training, distances.begin(), [&](const data::View& view) {

@@ -70,7 +70,7 @@ experiments::RunFolder as_released(const Path& run) {
     save_again(file, false, [&](Json& header) { header["__metadata__"]["crc32"] = crc; });
   }
   Json settings = folder.settings();
-  settings.erase("least_visible");
+  for (const char* key : {"least_visible", "undistort_recordings"}) settings.erase(key);
   settings["object"] = 0;
   write_file(folder.settings_file(), settings.dump(2));
   return folder;
