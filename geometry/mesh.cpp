@@ -29,9 +29,10 @@ std::pair<Points, Points> halves_of(Points points, const Eigen::AlignedBox3d& bo
 /// Raises `longest` to the largest distance from a point of `a` to one of `b`, by branch and bound. The sets
 /// are the same or disjoint. Along the line between their centres the extent is measured; across it, it is at
 /// most the sum of their radii. That bound is tight to second order, so even on a sphere each set is left
-/// with a few partners.
-void raise_to_farthest(Points a, Points b, double& longest) {
+/// with a few partners. No distance is above `most`.
+void raise_to_farthest(Points a, Points b, double most, double& longest) {
   constexpr double kSlack = 1 + 1e-6;
+  if (longest * kSlack >= most) return;
   const Eigen::AlignedBox3d box_a = bounds_of(a);
   const Eigen::AlignedBox3d box_b = bounds_of(b);
   const Vector3d line = (box_a.center() - box_b.center()).normalized();
@@ -46,10 +47,11 @@ void raise_to_farthest(Points a, Points b, double& longest) {
 
   const auto [first, second] = radius_a >= radius_b ? halves_of(a, box_a) : halves_of(b, box_b);
   if (a.data() == b.data()) {
-    raise_to_farthest(first, second, longest);
-    for (const Points half : {first, second}) raise_to_farthest(half, half, longest);
+    raise_to_farthest(first, second, most, longest);
+    for (const Points half : {first, second}) raise_to_farthest(half, half, most, longest);
   } else {
-    for (const Points half : {first, second}) raise_to_farthest(half, radius_a >= radius_b ? b : a, longest);
+    for (const Points half : {first, second})
+      raise_to_farthest(half, radius_a >= radius_b ? b : a, most, longest);
   }
 }
 
@@ -59,8 +61,11 @@ Eigen::AlignedBox3d Mesh::bounds() const { return bounds_of(vertices); }
 
 double Mesh::diameter() const {
   std::vector<Vector3d> points = vertices;
+  const Vector3d centre = bounds().center();
+  double most = 0;  // A ball reaches this at once, and would be the slowest shape without it.
+  for (const Vector3d& vertex : vertices) most = std::max(most, 2 * (vertex - centre).norm());
   double longest = 0;
-  if (!points.empty()) raise_to_farthest(points, points, longest);
+  if (!points.empty()) raise_to_farthest(points, points, most, longest);
   return longest;
 }
 
