@@ -187,10 +187,12 @@ TEST_SUITE("commands") {
     REQUIRE(answers.size() == 20);
     CHECK(trusted(20, 0) >= 19);
     CHECK(trusted(19, 1) <= 1);
+    const double least_in_box = gather_evidence(card, data, answers).least_photograph_fit;
     // As with a symmetry that nobody declared: these answers fit, and are wrong.
     for (data::View& view : std::span(data.held_out).first(8))
       view.camera_from_world.rotate(geometry::rotation_by({0, 0, 180 * kDegree}));
     CHECK(trusted(8, 0) == 1);
+    CHECK(gather_evidence(card, data, answers).least_photograph_fit > least_in_box);
   }
 
   TEST_CASE("the gap is from each held-out view to the nearest training view") {

@@ -161,8 +161,8 @@ Evidence gather_evidence(const ModelCard& card, const TrainingData& data,
     if (likenesses.empty() || evidence.least_likeness < kLikenessLimits.strictest) evidence.mesh = mesh;
     if (!likenesses.empty() && geometry::median(likenesses) < kUseful) evidence.key_views.reset();
   }
-  evidence.least_photograph_fit = kPhotographShare * evidence.least_edge_fit;
   tighten(evidence, trials, card.camera);
+  evidence.least_photograph_fit = kPhotographShare * evidence.least_edge_fit;
   return evidence;
 }
 
