@@ -11,6 +11,8 @@ function(posegrad_layer folder)
   add_library(posegrad_${folder} STATIC ${sources})
   target_include_directories(posegrad_${folder} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/posegrad>)
+  # Parsing Eigen's and JSON's headers is most of a file's time, so eight files share it.
+  set_target_properties(posegrad_${folder} PROPERTIES UNITY_BUILD ON)
   target_compile_features(posegrad_${folder} PUBLIC cxx_std_20)
   target_link_libraries(posegrad_${folder} PRIVATE posegrad_options ${ARGN})
 endfunction()

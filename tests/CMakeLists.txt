@@ -8,6 +8,8 @@ target_link_libraries(posegrad_test_support PUBLIC posegrad_experiments doctest:
 file(GLOB sources CONFIGURE_DEPENDS test_*.cpp)
 add_executable(posegrad-tests ${sources})
 target_compile_options(posegrad-tests PRIVATE -O0)
+set_target_properties(posegrad-tests posegrad_test_support PROPERTIES UNITY_BUILD ON)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(posegrad_test_support PUBLIC POSEGRAD_PROGRAM="$<TARGET_FILE:posegrad>")
 target_include_directories(posegrad-tests SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 if(MPI_CXX_FOUND AND MPIEXEC_EXECUTABLE)
