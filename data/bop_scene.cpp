@@ -36,7 +36,8 @@ std::vector<std::string> sensors_among(const std::vector<Path>& entries) {
 }
 
 void put_first(std::vector<std::string>& sensors, const std::string& sensor) {
-  std::ranges::stable_partition(sensors, [&](const std::string& name) { return name == sensor; });
+  std::stable_partition(sensors.begin(), sensors.end(),
+                        [&](const std::string& name) { return name == sensor; });
 }
 
 /// Without . and .., and without a slash at the end.

@@ -21,7 +21,7 @@ struct Name {
   std::string pattern;
   std::vector<long double> numbers;  ///< 64 bits hold Unix time in nanoseconds exactly.
 
-  auto operator<=>(const Name&) const = default;
+  auto operator<=>(const Name&) const = default;  // NOLINT(modernize-use-nullptr): its 0 is no pointer.
 };
 
 struct NamedFile {
@@ -92,6 +92,7 @@ void remove_copies(Stream& stream, std::vector<Skipped>& strays) {
   std::map<std::string, std::set<std::vector<long double>>> series;
   for (const NamedFile& file : stream) series[file.name.pattern].insert(file.name.numbers);
   std::vector<std::string> commonest;
+  commonest.reserve(series.size());
   for (const auto& [pattern, frames] : series) commonest.push_back(pattern);
   std::ranges::stable_sort(commonest, std::greater(),
                            [&](const auto& pattern) { return series[pattern].size(); });

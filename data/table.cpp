@@ -11,18 +11,19 @@
 namespace posegrad::data {
 namespace {
 
-using Names = std::vector<std::string>;
+using Cells = std::vector<std::string>;
 
-Names cells_of(const std::string& line, char separator) {
-  using Cells = boost::escaped_list_separator<char>;
-  Names cells;
-  for (const std::string& cell : boost::tokenizer<Cells>(line, Cells("", std::string(1, separator), "\"")))
+Cells cells_of(const std::string& line, char separator) {
+  using Quoting = boost::escaped_list_separator<char>;
+  Cells cells;
+  for (const std::string& cell :
+       boost::tokenizer<Quoting>(line, Quoting("", std::string(1, separator), "\"")))
     cells.push_back(boost::trim_copy(cell));
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
 }
 
-Names missing_from(Names cells, Names required) {
+Cells missing_from(Cells cells, Cells required) {
   for (std::string& cell : cells) cell = plain_name(cell);
   std::erase_if(required,
                 [&](const std::string& name) { return std::ranges::count(cells, plain_name(name)) > 0; });
@@ -33,12 +34,12 @@ Names missing_from(Names cells, Names required) {
 struct Header {
   size_t line = 0;
   char separator = 0;
-  Names missing;
+  Cells missing;
 
-  Header(const Names& lines, const Names& required) : missing(required) {
+  Header(const Cells& lines, const Cells& required) : missing(required) {
     for (size_t i = 0; i < lines.size() && !missing.empty(); ++i) {
       for (const char candidate : {',', ';', '\t'}) {
-        Names lacking = missing_from(cells_of(lines[i], candidate), required);
+        Cells lacking = missing_from(cells_of(lines[i], candidate), required);
         if (lacking.size() < missing.size())
           std::tie(line, separator, missing) = std::tie(i, candidate, lacking);
       }
@@ -55,8 +56,8 @@ bool is_summary_label(const std::string& cell) {
 
 }  // namespace
 
-Table::Table(const Path& path, const Names& required, const Names& optional) {
-  const Names lines = lines_of(path);
+Table::Table(const Path& path, const Cells& required, const Cells& optional) {
+  const Cells lines = lines_of(path);
   const Header header(lines, required);
   require(header.separator != 0, "cannot read {}: no row names all of the columns {}", path.string(),
           fmt::join(required, ", "));
@@ -91,7 +92,7 @@ Table::Table(const Path& path, const Names& required, const Names& optional) {
   remove_summaries(required);
 }
 
-void Table::take_header(const Line& header, const Names& required, const Names& optional) {
+void Table::take_header(const Line& header, const Cells& required, const Cells& optional) {
   for (size_t i = 0; i < header.words.size(); ++i) {
     const std::string name = plain_name(header.words[i]);
     if (name.empty()) continue;
@@ -109,7 +110,7 @@ void Table::take_header(const Line& header, const Names& required, const Names& 
 }
 
 // A summary is known by its label or, in any language and without one, by holding the sums of the rows above.
-void Table::remove_summaries(const Names& required) {
+void Table::remove_summaries(const Cells& required) {
   constexpr int kLeastSummed = 4;     // Of fewer, a cube's corners may be each other's sum.
   constexpr double kRounding = 0.01;  // Of each sum, as a spreadsheet shows fewer digits.
   Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(std::ssize(required));

@@ -121,8 +121,8 @@ std::vector<Path> find_files(const Path& path, const ReadOptions& options) {
     return lower_case(path.extension()) == ".json" ? std::vector{path} : std::vector<Path>{};
   const std::vector<Path> entries = list_folder(path);
   std::vector<Path> files;
-  for (const std::string part : {"train", "test", "val"}) {
-    const std::optional<Path> file = find_entry(entries, "transforms_" + part + ".json");
+  for (const std::string_view part : {"train", "test", "val"}) {
+    const std::optional<Path> file = find_entry(entries, fmt::format("transforms_{}.json", part));
     if (file && (options.inspecting || (files.empty() && options.testing == (part != "train"))))
       files.push_back(*file);
   }

@@ -15,7 +15,7 @@ namespace {
 
 constexpr double kMostPoseGap = 0.1;  // Seconds.
 
-using Stream = std::map<double, Line>;
+using Timeline = std::map<double, Line>;
 
 bool is_finite_number(const std::string& word) { return std::isfinite(to_number(word).value_or(NAN)); }
 
@@ -44,8 +44,8 @@ std::vector<Line> read_pose_lines(const Path& file, RgbdSequence& sequence) {
   return lines;
 }
 
-Stream by_time(const std::vector<Line>& lines, const Clock& clock, RgbdSequence& sequence) {
-  Stream stream;
+Timeline by_time(const std::vector<Line>& lines, const Clock& clock, RgbdSequence& sequence) {
+  Timeline stream;
   for (const Line& line : lines) {
     const auto [entry, fresh] = stream.emplace(clock.time_of(line.number(0)), line);
     if (!fresh) {
@@ -58,7 +58,7 @@ Stream by_time(const std::vector<Line>& lines, const Clock& clock, RgbdSequence&
 }
 
 /// Between the poses on either side; or the nearest one, across a gap in the tracking.
-void label_from(const Stream& poses, const Clock& clock, double time, RgbdSequence& sequence) {
+void label_from(const Timeline& poses, const Clock& clock, double time, RgbdSequence& sequence) {
   const auto after = poses.lower_bound(time);
   const bool between = after != poses.end() && after != poses.begin() &&
                        after->first - std::prev(after)->first <= clock.span_of(kMostPoseGap);
@@ -102,12 +102,12 @@ Sensor freiburg_sensor(const Path& list) {
   return {};
 }
 
-RgbdSequence read_tum(const std::vector<Path>& entries, Poses wanted) {
+RgbdSequence read_tum(const std::vector<Path>& entries, Poses poses) {
   const Path list = find_entry(entries, "rgb.txt").value_or("rgb.txt");
   const Path folder = list.parent_path();
   const Path depth_list = find_entry(entries, "depth.txt").value_or(folder / "depth.txt");
   const Path truth = find_entry(entries, "groundtruth.txt").value_or("");
-  const bool labelled = wanted == Poses::read && !truth.empty();
+  const bool labelled = poses == Poses::read && !truth.empty();
   RgbdSequence sequence{
       .layout = "TUM", .sensor = freiburg_sensor(list), .text_files = {list, depth_list, truth}};
 
@@ -115,9 +115,10 @@ RgbdSequence read_tum(const std::vector<Path>& entries, Poses wanted) {
   std::vector<double> stamps(color_lines.size());
   std::ranges::transform(color_lines, stamps.begin(), [](const Line& line) { return line.number(0); });
   const Clock clock(stamps);
-  const Stream colors = by_time(color_lines, clock, sequence);
-  const Stream depths = by_time(read_image_list(depth_list), clock, sequence);
-  const Stream poses = labelled ? by_time(read_pose_lines(truth, sequence), clock, sequence) : Stream{};
+  const Timeline colors = by_time(color_lines, clock, sequence);
+  const Timeline depths = by_time(read_image_list(depth_list), clock, sequence);
+  const Timeline trajectory =
+      labelled ? by_time(read_pose_lines(truth, sequence), clock, sequence) : Timeline{};
   const auto file_of = [&](const Line& line) {
     return folder /
            boost::replace_all_copy(
@@ -137,7 +138,7 @@ RgbdSequence read_tum(const std::vector<Path>& entries, Poses wanted) {
           {file_of(exists(file_of(line)) ? depth->second : line).string(), "it is missing"});
     } else {
       add_record(sequence, file_of(line), file_of(depth->second), time);
-      if (labelled) label_from(poses, clock, depth->first, sequence);
+      if (labelled) label_from(trajectory, clock, depth->first, sequence);
     }
   }
   for (const auto& [time, line] : depths) {
