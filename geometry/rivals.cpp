@@ -91,6 +91,7 @@ std::vector<Match> RivalSearch::unexplained(std::span<const Match> matches) cons
 bool RivalSearch::finds_second_motion(std::span<const Match> matches) const {
   constexpr double kLeastPatches = 6;
   constexpr double kLargePart = 0.25;  // Contradicted patches for each that fits.
+  constexpr double kLargeIfIntruding = 0.2;
   constexpr double kLeastClaimed = 12;
   float in_front = 0;
   float behind = 0;
@@ -104,7 +105,7 @@ bool RivalSearch::finds_second_motion(std::span<const Match> matches) const {
 
   // Blur and glare spoil textures, but they never put a surface into free space.
   const bool intrudes = whole.seen_through > kLeastPatches;
-  if (whole_in_doubt && intrudes) return true;
+  if (intrudes && whole.contradicted > kLargeIfIntruding * whole.fitting) return true;
   if (background_in_doubt &&
       ((background.seen_through >= kLeastPatches && 2 * background.seen_through > background.confirmed) ||
        (background.seen_through >= 2 && background.contradicted > background.confirmed)))
