@@ -199,6 +199,25 @@ TEST_SUITE("registration") {
       source.depth = shot(scene, Pose(Eigen::Translation3d(1e-4, 0, 0))).depth;
       check_failed(target, source, "same depth image");
     }
+    SUBCASE("one colour image for both") {
+      const RgbdFrame target = shot(scene, Pose::Identity());
+      RgbdFrame source = shot(scene, Pose(Eigen::Translation3d(0.08, 0, 0)));
+      source.color = target.color;
+      check_failed(target, source, "same colour image");
+    }
+    SUBCASE("a doubled focal length, which without a turn only the angle of wall and floor shows") {
+      scene = wall(0, false);
+      scene.solids.push_back({Eigen::Isometry3f(Eigen::Translation3f(0, 1.5F, 0)),
+                              {20, 0.1F, 20},
+                              {.texture = &pictures()[2], .contrast = 1, .texels_per_metre = 30}});
+      scene.solids[0].material.texels_per_metre = 30;
+      const Pose down(Eigen::AngleAxisd(-35 * kDegree, Vector3d::UnitX()));
+      std::array frames{shot(scene, down), shot(scene, down * kSlide)};
+      CHECK(registrar()(frames[0], frames[1]).status == Status::ok);
+      for (RgbdFrame& frame : frames)
+        frame.depth_camera = frame.color_camera = geometry::Camera::centred(524, 320, 240);
+      check_failed(frames[0], frames[1], "0.5 times the stated focal length");
+    }
     SUBCASE("a doubled focal length") {
       std::array frames{shot(scene, Pose::Identity()), shot(scene, kMove)};
       for (RgbdFrame& frame : frames)
