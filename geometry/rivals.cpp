@@ -24,6 +24,30 @@ struct Tally {
   }
 };
 
+/// The patches that most rivals contradict. A second pattern is confirmed again at some shift, but a thing
+/// that occurs only once can at best be moved out of sight.
+struct Disputes {
+  std::vector<int> counts;
+  int rivals = 0;
+
+  explicit Disputes(size_t patches) : counts(patches) {}
+
+  void add(const std::vector<Patch>& rival) {
+    ++rivals;
+    for (size_t i = 0; i < rival.size(); ++i) counts[i] += int{rival[i].is_contradicted()};
+  }
+  bool are_settled_by(const std::vector<Patch>& rival) const {
+    int disputed = 0;
+    int confirmed = 0;
+    for (size_t i = 0; i < rival.size(); ++i) {
+      if (2 * counts[i] <= rivals) continue;
+      ++disputed;
+      confirmed += int{rival[i].state == Patch::confirmed};
+    }
+    return 4 * confirmed > disputed;
+  }
+};
+
 /// The depths between which lie most of the patches that confirm the pose, with a clear margin either way.
 std::pair<float, float> confirmed_range(const std::vector<Patch>& patches) {
   constexpr float kMargin = 1.15F;
@@ -146,11 +170,12 @@ bool RivalSearch::finds_second_motion(std::span<const Match> matches) const {
 }
 
 bool RivalSearch::finds_repeat(const std::vector<Match>& look_alikes) const {
-  constexpr int kMostShifts = 6;
+  constexpr int kMostShifts = 12;
   constexpr double kLeastSupport = 0.5;  // Of the pose's own.
   constexpr double kLeastDensity = 0.7;  // The same for each patch that fits. Repeats have 0.8 and more.
   constexpr double kLeastShare = 0.15;   // Of the pose's confirmed patches, for a rival to be credible.
   constexpr double kMostFaults = 0.15;   // Contradicted for each confirmed patch, beyond the pose's own.
+  constexpr double kPatterned = 0.7;     // Confirmed for each patch that fits.
   constexpr int kLeastPatches = 8, kLeastTelling = 4;
   std::vector<Match> others = look_alikes;
   remove_fitting(others, pose_);
@@ -159,20 +184,27 @@ bool RivalSearch::finds_repeat(const std::vector<Match>& look_alikes) const {
 
   const Tally own(patches_);
   const double own_support = support_of(pose_, look_alikes);
-  return std::ranges::any_of(proposals, [&](const Pose& proposal) {
+  // Once a rival has shown a pattern, few votes rule out no other: a wall's and a floor's patterns may be in
+  // step again only far away.
+  Disputes disputes(patches_.size());
+  for (const Pose& proposal : proposals) {
     const double support = support_of(proposal, others) / own_support;
-    if (support < kLeastSupport) return false;
+    if (support < kLeastSupport && disputes.rivals == 0) continue;
     const std::vector<Patch> patches = patches_of_rival(refine(target_, source_, kLevel, others, proposal));
     const Tally rival(patches);
+    if (rival.confirmed < std::max<double>(kLeastPatches, kLeastShare * own.confirmed)) continue;
     const bool credible =
-        support * own.fitting >= kLeastDensity * rival.fitting &&
-        rival.confirmed >= std::max<double>(kLeastPatches, kLeastShare * own.confirmed) &&
+        (disputes.are_settled_by(patches) ||
+         (support >= kLeastSupport && support * own.fitting >= kLeastDensity * rival.fitting)) &&
         rival.contradicted / rival.confirmed <= kMostFaults + own.contradicted / std::max(own.confirmed, 1.0);
+    if (rival.confirmed > kPatterned * rival.fitting && 2 * rival.confirmed > own.confirmed)
+      disputes.add(patches);
     const int telling = count_pairs(patches_, patches, [](const Patch& ours, const Patch& theirs) {
       return ours.fits() && theirs.is_contradicted();
     });
-    return credible && telling < kLeastTelling + 2 * own.contradicted;
-  });
+    if (credible && telling < kLeastTelling + 2 * own.contradicted) return true;
+  }
+  return false;
 }
 
 }  // namespace posegrad::geometry
