@@ -10,7 +10,9 @@ if(MPI_CXX_FOUND)
 endif()
 # Nothing here is hot, and most of its compile time is JSON's and Eigen's templates: so share them.
 target_compile_options(posegrad_experiments PRIVATE -O1)
-set_target_properties(posegrad_experiments PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+if(NOT CMAKE_UNITY_BUILD)  # clang-tidy takes it whole.
+  set_target_properties(posegrad_experiments PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endif()
 foreach(folder cases commands interop matching report run)
   file(GLOB group ${folder}/*.cpp)
   set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})

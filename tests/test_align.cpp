@@ -103,7 +103,8 @@ TEST_SUITE("rgbd") {
     check_holds(align("target_x,target_y,targt_z,source_x,source_y,source_z\n" + rows).errors,
                 "lacks target_z");
     for (const std::string near : {"weights", "wieght", "w", "Weight (0-1)", "match_weight"})
-      check_holds(align(kColumns + ("," + near) + "\n" + rows).errors, '"' + near + "\" meant to be");
+      check_holds(align(fmt::format("{},{}\n{}", kColumns, near, rows)).errors,
+                  fmt::format("\"{}\" meant to be", near));
     CHECK(align(kColumns + std::string(",width\n") + rows).code == 0);
   }
 }

@@ -119,8 +119,11 @@ TEST_SUITE("data") {
         "0 0 0 -1.#IND\n30.0 0 0 -nan(ind)\n30 40 0 1\n0 40 0 1\nnan nan nan 1\n4.0 0.0 1.0 2.0 3.0\n";
     check_rectangle(load_mesh(mesh_file("a.ply", text)));
     CHECK_ERROR(load_mesh(mesh_file("a.ply", text + "3 0 1 2\n")), "more rows");
-    for (const auto& [row, message] : {std::pair("30 40 1", "lacks a number"), {"30 nan 0 1", "not finite"}})
-      CHECK_ERROR(load_mesh(mesh_file("a.ply", boost::replace_first_copy(text, "30 40 0 1", row))), message);
+    const auto with_row = [&](const char* row) {
+      return load_mesh(mesh_file("a.ply", boost::replace_first_copy(text, "30 40 0 1", row)));
+    };
+    CHECK_ERROR(with_row("30 40 1"), "lacks a number");
+    CHECK_ERROR(with_row("30 nan 0 1"), "not finite");
   }
 
   TEST_CASE("OBJ may have a byte-order mark, indents, colours and continued lines") {
@@ -153,10 +156,10 @@ TEST_SUITE("data") {
         packed(std::array<float, 12>{0, 0, 0, 0, 0, 0, 30, 0, 0, 30, 40, 0}, '\0', '\0');
     const std::string second =
         packed(std::array<float, 12>{0, 0, 0, 0, 0, 0, 30, 40, 0, 0, 40, 0}, '\0', '\0');
-    for (const std::string& file :
-         {title + packed(1) + first + title + packed(1) + second, title + packed(0) + first + second,
-          title + packed(1) + first + second, title + packed(2) + first + second + std::string(100, '\0')})
-      check_rectangle(load_mesh(mesh_file("b.STL", file)));
+    const std::array files{title + packed(1) + first + title + packed(1) + second,
+                           title + packed(0) + first + second, title + packed(1) + first + second,
+                           title + packed(2) + first + second + std::string(100, '\0')};
+    for (const std::string& file : files) check_rectangle(load_mesh(mesh_file("b.STL", file)));
     CHECK_ERROR(load_mesh(mesh_file("b.stl", title + packed(2) + first)), "truncated");
   }
 

@@ -26,7 +26,7 @@ void grow_heap_in_huge_pages() {
   madvise(old_end, static_cast<char*>(sbrk(0)) - old_end, MADV_HUGEPAGE);
 }
 
-std::string describe(const geometry::WeakDirection& direction) {
+std::string in_words(const geometry::WeakDirection& direction) {
   if (!direction.turn) return fmt::format("sliding along ({:.2f})", fmt::join(direction.axis, ", "));
   return fmt::format("turning about ({:.2f}) through ({:.2f})", fmt::join(direction.axis, ", "),
                      fmt::join(direction.point, ", "));
@@ -62,7 +62,7 @@ Answer answer_for(const models::Registration& result, double milliseconds) {
     answer.json["weak_directions"].push_back({{"kind", direction.turn ? "rotation" : "translation"},
                                               {"axis", direction.axis},
                                               {"point", direction.point}});
-    answer.text += "\nFree: " + describe(direction);
+    answer.text += "\nFree: " + in_words(direction);
   }
   return answer;
 }
@@ -101,7 +101,7 @@ std::vector<models::Tracker::Step> track_records(const data::RgbdSequence& seque
 /// Where the poses of an interrupted run go, so that they never pass for a whole trajectory or replace one.
 Path partial_trajectory(const Path& trajectory, const std::vector<Path>& inputs) {
   if (exists(trajectory) && !is_regular_file(trajectory)) return trajectory;  // A pipe holds nothing to lose.
-  const Path partial = Path(trajectory).replace_extension(".partial" + trajectory.extension().string());
+  Path partial = Path(trajectory).replace_extension(".partial" + trajectory.extension().string());
   data::prepare_outputs({{partial, data::Output::trajectory}}, inputs);
   return partial;
 }
