@@ -29,6 +29,8 @@ posegrad_layer(autograd PUBLIC posegrad_kernels)
 posegrad_layer(nn PUBLIC posegrad_autograd PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 posegrad_layer(geometry PUBLIC posegrad_tensor Eigen3::Eigen
   PRIVATE assimp::assimp Boost::headers nanoflann::nanoflann OpenMP::OpenMP_CXX)
+# -O3 vectorises the loops over pixels. g++ 12 then sees an overflow in fmt 9 that is not there.
+target_compile_options(posegrad_geometry PRIVATE -O3 $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
 posegrad_layer(data PUBLIC posegrad_geometry nlohmann_json::nlohmann_json
   PRIVATE Boost::headers OpenMP::OpenMP_CXX PNG::PNG ${EXIF_LIBRARY} ${YAML_TARGET} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(posegrad_data SYSTEM PRIVATE ${EXIF_INCLUDE_DIR} ${STB_INCLUDE_DIR} ${TIFF_INCLUDE_DIRS})
