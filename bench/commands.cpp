@@ -47,8 +47,10 @@ class Workshop {
     if (input.starts_with("frames-")) data::save_demo_pair(path, std::stoi(count));
     if (input.starts_with("matches-")) {
       std::string table = "target_x,target_y,target_z,source_x,source_y,source_z\n";
-      for (int i = 0; i < 6 * std::stoi(count); ++i)
-        table += fmt::format("{}{}", Random(0).normal(i), i % 6 == 5 ? '\n' : ',');
+      for (int i = 0; i < 6 * std::stoi(count); ++i) {  // A source is its target, with noise.
+        const float coordinate = Random(0).normal(i / 6 * 3 + i % 3) + 0.01F * Random(1).normal(i);
+        table += fmt::format("{}{}", coordinate, i % 6 == 5 ? '\n' : ',');
+      }
       write_file(path, table);
     }
   }

@@ -18,7 +18,8 @@ Cells cells_of(const std::string& line, char separator) {
   Cells cells;
   for (const std::string& cell :
        boost::tokenizer<Quoting>(line, Quoting("", std::string(1, separator), "\"")))
-    cells.push_back(boost::trim_copy(cell));
+    cells.push_back(
+        boost::trim_copy_if(cell, [](unsigned char letter) { return std::isspace(letter) != 0; }));
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
 }
@@ -51,7 +52,7 @@ bool is_summary_label(const std::string& cell) {
   constexpr std::array kLabels{"total", "totals",  "subtotal", "grandtotal", "sum", "sums",
                                "mean",  "average", "avg",      "median",     "min", "max",
                                "count", "std",     "stdev",    "stddev"};
-  return std::ranges::count(kLabels, plain_name(cell)) > 0;
+  return !ends_in_digit(cell) && std::ranges::count(kLabels, plain_name(cell)) > 0;
 }
 
 }  // namespace
@@ -89,6 +90,8 @@ Table::Table(const Path& path, const Cells& required, const Cells& optional) {
     row.words.resize(names.words.size());
     rows_.push_back(std::move(row));
   }
+  // Also as the caller spells them, so that a cell is found without making its column's name plain.
+  for (const std::string& column : required) columns_.emplace(column, columns_.at(plain_name(column)));
   remove_summaries(required);
 }
 
@@ -115,10 +118,12 @@ void Table::remove_summaries(const Cells& required) {
   constexpr double kRounding = 0.01;  // Of each sum, as a spreadsheet shows fewer digits.
   Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(std::ssize(required));
   int summed = 0;
+  std::vector<size_t> places;
+  for (const std::string& column : required) places.push_back(columns_.at(plain_name(column)));
   std::erase_if(rows_, [&](const Line& row) {
     Eigen::ArrayXd numbers(required.size());
-    for (int i = 0; const std::string& column : required) {
-      const double value = number_in(row.words[columns_.at(plain_name(column))]).value_or(0);
+    for (int i = 0; const size_t place : places) {
+      const double value = number_in(row.words[place]).value_or(0);
       numbers[i++] = std::isfinite(value) ? value : 0;
     }
     const auto label = std::ranges::find_if(row.words, is_summary_label);
@@ -139,7 +144,9 @@ void Table::remove_summaries(const Cells& required) {
 bool Table::has(const std::string& column) const { return columns_.contains(plain_name(column)); }
 
 const std::string& Table::text(size_t row, const std::string& column) const {
-  return rows_.at(row).words.at(columns_.at(plain_name(column)));
+  const auto spelled = columns_.find(column);
+  return rows_.at(row).words.at(spelled != columns_.end() ? spelled->second
+                                                          : columns_.at(plain_name(column)));
 }
 
 std::optional<double> Table::number_in(const std::string& cell) const {

@@ -37,7 +37,7 @@ class Table {
   std::optional<double> number_in(const std::string& cell) const;
 
   char separator_ = 0;
-  std::map<std::string, size_t> columns_;  // By plain name.
+  std::map<std::string, size_t> columns_;  // By plain name, and by each required one.
   std::vector<std::string> other_columns_;
   std::vector<Line> rows_;
   std::vector<Skipped> summaries_;

@@ -16,8 +16,13 @@ std::string read_text(const Path& path) {
   return text;
 }
 
+bool ends_in_digit(std::string_view word) {
+  return !word.empty() && word.back() >= '0' && word.back() <= '9';
+}
+
 std::optional<double> to_number(std::string_view word) {
-  if (word.starts_with('+') || boost::iequals(word, ".nan") || boost::iends_with(word, ".inf")) {
+  if (word.starts_with('+') ||
+      (!ends_in_digit(word) && (boost::iequals(word, ".nan") || boost::iends_with(word, ".inf")))) {
     word.remove_prefix(word.starts_with('-') ? 2 : 1);
   }
   double value = 0;

@@ -16,6 +16,8 @@ std::vector<std::string> lines_of(const Path& path);
 
 /// The whole word as a number. "nan", "-inf" and YAML's ".nan" are numbers.
 std::optional<double> to_number(std::string_view word);
+/// A quick test that spares most numbers the comparison with words.
+bool ends_in_digit(std::string_view word);
 
 /// A line of a text file that has words, which white space or commas separate. A # starts a comment.
 struct Line {
