@@ -217,11 +217,8 @@ std::optional<Entries> entries_of(const Path& file) {
 
 /// Nothing for a file's name.
 std::optional<std::vector<double>> numbers_typed(const std::string& text) {
-  std::vector<std::string> words;
-  boost::split(words, text, boost::is_any_of(", "));
-  std::erase(words, "");
   std::vector<double> numbers;
-  for (const std::string& word : words) {
+  for (const std::string& word : words_of(text, ", ")) {
     const std::optional<double> number = to_number(word);
     if (!number) return std::nullopt;
     numbers.push_back(*number);

@@ -24,13 +24,6 @@ struct Row {
 
 using Rows = std::map<std::string, Row, decltype(&in_natural_order)>;  // By the image's name.
 
-std::vector<std::string> words_of(const std::string& line, const char* separators) {
-  std::vector<std::string> words;
-  boost::split(words, line, boost::is_any_of(separators));
-  std::erase(words, "");
-  return words;
-}
-
 /// Takes seven numbers off the end. What is left is the name, whatever letters it has.
 std::optional<std::string> parse_row(std::string line, Row& row) {
   const auto is_separator = boost::is_any_of(kSeparators);

@@ -37,6 +37,13 @@ double Line::number(size_t word) const {
   return *value;
 }
 
+std::vector<std::string> words_of(const std::string& text, const char* separators) {
+  std::vector<std::string> words;
+  boost::split(words, text, boost::is_any_of(separators));
+  std::erase(words, "");
+  return words;
+}
+
 std::vector<std::string> lines_of(const Path& path) {
   std::vector<std::string> lines;
   boost::split(lines, boost::replace_all_copy(read_text(path), "\r\n", "\n"), boost::is_any_of("\r\n"));
@@ -46,9 +53,8 @@ std::vector<std::string> lines_of(const Path& path) {
 std::vector<Line> read_lines(const Path& path) {
   std::vector<Line> lines;
   for (int number = 1; const std::string& text : lines_of(path)) {
-    Line line{fmt::format("{}:{}", path.string(), number++), {}};
-    boost::split(line.words, text.substr(0, text.find('#')), boost::is_any_of(" \t,"));
-    std::erase(line.words, "");
+    Line line{fmt::format("{}:{}", path.string(), number++),
+              words_of(text.substr(0, text.find('#')), " \t,")};
     if (!line.words.empty()) lines.push_back(std::move(line));
   }
   return lines;

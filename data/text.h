@@ -19,6 +19,9 @@ std::optional<double> to_number(std::string_view word);
 /// A quick test that spares most numbers the comparison with words.
 bool ends_in_digit(std::string_view word);
 
+/// The parts between any of the separators, without the empty ones.
+std::vector<std::string> words_of(const std::string& text, const char* separators);
+
 /// A line of a text file that has words, which white space or commas separate. A # starts a comment.
 struct Line {
   std::string place;  ///< "FILE:LINE"

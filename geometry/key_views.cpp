@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 
 #include "geometry/gradients.h"
+#include "geometry/sampling.h"
 
 namespace posegrad::geometry {
 namespace {
@@ -18,12 +19,11 @@ constexpr int kSlideAtPivot = 1, kSlideInScene = 3;
 Plane warped_thumbnail(const std::uint8_t* pixels, const Matrix3d& source_from_result, int margin) {
   const Eigen::Matrix3f homography = source_from_result.cast<float>();
   const auto at = [&](int x, int y) { return static_cast<float>(pixels[y * kKeySide + x]); };
-  const auto inside = [](float place) { return place > 0 ? std::min(place, kKeySide - 1.001F) : 0; };
   Plane result(kKeySide + 2 * margin, kKeySide + 2 * margin);
   for (int y = 0; y < result.cols(); ++y) {
     for (int x = 0; x < result.rows(); ++x) {
       const Vector3f ray = homography * Eigen::Vector3i(x - margin, y - margin, 1).cast<float>();
-      result(x, y) = ray.z() > 0 ? bilinear(inside(ray.x() / ray.z()), inside(ray.y() / ray.z()), at) : 0;
+      result(x, y) = ray.z() > 0 ? clamped_bilinear(ray.hnormalized(), kKeySide, kKeySide, at) : 0;
     }
   }
   return result;
